@@ -1,0 +1,22 @@
+"""Road networks and blind-zone route inference for transport planners."""
+
+from importlib import import_module
+from typing import Any
+
+from geobn.errors import GeobnError, InputError, OutputError
+
+__version__ = "0.1.0"
+__all__ = ["GeobnError", "InputError", "OutputError", "infer_routes", "load_network"]
+
+# Imported on first use, so that `geobn --help` does not wait for the geospatial stack.
+_JOB_MODULES = {"load_network": "geobn.network.job", "infer_routes": "geobn.routes.job"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _JOB_MODULES:
+        raise AttributeError(f"module 'geobn' has no attribute {name!r}")
+    return getattr(import_module(_JOB_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from geobn.cli.main import main
+
+main(prog_name="geobn")

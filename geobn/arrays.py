@@ -1,0 +1,35 @@
+"""Array types, and indexing for rows of unequal length."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+FloatArray = NDArray[np.float64]
+IntArray = NDArray[np.int64]
+BoolArray = NDArray[np.bool_]
+
+
+def ranges(starts: IntArray, counts: IntArray) -> IntArray:
+    """Concatenate ``arange(start, start + count)`` for every start and count."""
+    return np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+
+
+def owners(counts: IntArray) -> IntArray:
+    """The row that each element belongs to, given the rows' lengths."""
+    return np.repeat(np.arange(len(counts)), counts)
+
+
+def boundaries(counts: IntArray) -> IntArray:
+    """Where each row starts, then where the last one ends."""
+    return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
+
+
+def best_per_group(group: IntArray, loss: FloatArray) -> IntArray:
+    """The position of each group's smallest loss, in group order; ties go to the first."""
+    order = np.lexsort((loss, group))
+    return order[np.diff(group[order], prepend=-1) != 0]
+
+
+def members(group: IntArray) -> list[IntArray]:
+    """The positions that hold each distinct value, in order of value."""
+    order = np.argsort(group, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(group[order])) + 1) if len(group) else []

@@ -1,0 +1,115 @@
+"""The ``geobn`` command, built from the jobs' definitions."""
+
+import json
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import geobn
+from geobn.cli.running import JOBS, run_job
+from geobn.jobs import Job, Parameter, Progress, flag, no_progress
+
+if TYPE_CHECKING:
+    from geobn.results.result import Result
+
+_METAVARS = {"table": "FILE", "column": "NAME", "crs": "CRS", "number": "NUMBER"}
+_OVERWRITE = click.Option(["--overwrite"], is_flag=True, help="Replace an earlier result.")
+_JSON = click.Option(["--json", "as_json"], is_flag=True, help="Print the summary as JSON.")
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(geobn.__version__, prog_name="geobn")
+def main() -> None:
+    """Road networks and blind-zone route inference for transport planners."""
+
+
+@contextmanager
+def _working() -> Iterator[Progress]:
+    """Show progress on a terminal, and turn what the user can put right into one message."""
+    # Unwinding, unlike the default, removes a half-written draft.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        if not sys.stderr.isatty():
+            yield no_progress
+            return
+        from rich import console, progress
+
+        with progress.Progress(console=console.Console(stderr=True), transient=True) as bar:
+            task = bar.add_task("", total=1)
+            yield lambda fraction, step: bar.update(task, completed=fraction, description=step)
+    except geobn.GeobnError as error:
+        raise BadInput(str(error)) from error
+    except MemoryError as error:
+        raise BadInput("There is not enough memory. Use a smaller area or period.") from error
+
+
+def _tell(result: "Result", output: Path, as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(result.summary))
+        return
+    for line in [*result.headline(), *(f"Note: {notice}" for notice in result.notices)]:
+        click.echo(line)
+    click.echo(f"Wrote {output} and {output.with_suffix('.html')}")
+
+
+def _option(parameter: Parameter) -> click.Option:
+    names = [flag(parameter.name), parameter.name]
+    if parameter.kind == "flag":
+        return click.Option(names, is_flag=True, help=parameter.help)
+    kind = float if parameter.kind == "number" else str
+    return click.Option(
+        names,
+        type=click.Choice(parameter.choices, case_sensitive=False) if parameter.choices else kind,
+        default=parameter.default,
+        show_default=True,
+        metavar=_METAVARS.get(parameter.kind),
+        help=parameter.help,
+    )
+
+
+def _command(job: Job) -> click.Command:
+    def run(output: str, overwrite: bool, as_json: bool, **values: Any) -> None:
+        with _working() as progress:
+            result = run_job(job, values, output, overwrite, progress)
+        _tell(result, Path(output), as_json)
+
+    inputs = [f"{each.name.upper()}: {each.help}" for each in job.inputs]
+    options = sorted(job.options.parameters(), key=lambda each: each.advanced)
+    written = "The GeoPackage to write. The report is written beside it."
+    return click.Command(
+        job.name,
+        callback=run,
+        help="\n\n".join([job.help, *inputs]),
+        short_help=job.help,
+        params=[
+            *(click.Argument([each.name]) for each in job.inputs),
+            click.Option(["-o", "--output"], required=True, metavar="OUT.gpkg", help=written),
+            _OVERWRITE,
+            _JSON,
+            *map(_option, options),
+        ],
+    )
+
+
+@main.command(params=[_OVERWRITE, _JSON])
+@click.option("-o", "--output", default="demo-output", metavar="DIR", show_default=True)
+def demo(output: str, overwrite: bool, as_json: bool) -> None:
+    """Simulate a small town, and infer its routes."""
+    from geobn.demo.job import run_demo
+
+    with _working() as progress:
+        result, written = run_demo(Path(output), overwrite, progress)
+    _tell(result, written, as_json)
+
+
+for _job in JOBS.values():
+    main.add_command(_command(_job))

@@ -1,0 +1,1 @@
+"""Users' tables, layers and OSM files in; GeoPackages out."""

@@ -1,0 +1,113 @@
+"""Writing GeoPackages, whole or not at all."""
+
+import os
+import sqlite3
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pandas as pd
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from geobn.errors import OutputError
+
+FORMAT_VERSION = 1
+RUN_TABLE = "geobn_run"
+# A fixed stamp, so that the same input gives the same bytes.
+_CHANGED_AT = "2000-01-01T00:00:00.000Z"
+
+
+def check_destination(targets: Sequence[Path], inputs: Iterable[Path], overwrite: bool) -> None:
+    """Refuse, before any work is done, what could not or must not be written."""
+    inputs = [path for path in inputs if os.path.exists(path)]  # noqa: PTH110
+    for target in targets:
+        if not target.parent.is_dir():
+            raise OutputError(f"{target}: its folder does not exist. Create it or choose another.")
+        if not os.access(target.parent, os.W_OK):
+            raise OutputError(f"{target}: its folder is read-only. Choose another.")
+        if not os.path.exists(target):  # noqa: PTH110 (Path.exists raises on over-long names)
+            continue
+        if target.is_dir():
+            raise OutputError(f"{target}: it is a folder. Name a file.")
+        if any(target.samefile(path) for path in inputs):
+            raise OutputError(f"{target}: it is one of the inputs. Choose another name.")
+        if not overwrite:
+            raise OutputError(f"{target}: it exists. Choose another name, or use --overwrite.")
+        # SQLite would replay this journal into the new file.
+        if Path(f"{target}-wal").exists():
+            raise OutputError(f"{target}: it is open in another program. Close it there first.")
+
+
+@contextmanager
+def staged(targets: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
+    """Yield paths to write to; move them onto the targets once all are whole."""
+    first = targets[0]
+    try:
+        with tempfile.TemporaryDirectory(".partial", f".{first.name}.", first.parent) as folder:
+            drafts = [Path(folder, target.name) for target in targets]
+            yield drafts
+            for draft in drafts:
+                with draft.open("r+b") as file:
+                    os.fsync(file.fileno())
+            # Another run may have finished meanwhile.
+            check_destination(targets, [], overwrite)
+            for draft, target in zip(drafts, targets, strict=True):
+                draft.replace(target)
+    except (OSError, sqlite3.Error, DataSourceError, DataLayerError) as error:
+        cause = getattr(error, "strerror", None) or str(error)[-200:]
+        raise OutputError(
+            f"{first}: it could not be written ({cause}). Check that the folder is writable and "
+            "has room, and that no other program has the file open."
+        ) from error
+
+
+def write_geopackage(
+    path: Path, layers: Mapping[str, pd.DataFrame], styles: Mapping[str, str]
+) -> None:
+    """Write layers, each with the QML that QGIS should open it in."""
+    settings = {"OGR_CURRENT_DATE": _CHANGED_AT, "OGR_SQLITE_SYNCHRONOUS": "OFF"}
+    before = {name: pyogrio.get_gdal_config_option(name) for name in settings}
+    pyogrio.set_gdal_config_options(settings)
+    try:
+        for name, layer in layers.items():
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+                pyogrio.write_dataframe(
+                    layer,
+                    path,
+                    layer=name,
+                    driver="GPKG",
+                    use_arrow=True,
+                    geometry_type=layer.attrs.get("geometry_type") if layer.empty else None,
+                    # The GDAL in older QGIS releases warns about later versions.
+                    dataset_options={"VERSION": "1.2"},
+                )
+    finally:
+        pyogrio.set_gdal_config_options(before)
+    _write_styles(path, styles)
+
+
+def _write_styles(path: Path, styles: Mapping[str, str]) -> None:
+    with closing(sqlite3.connect(path)) as database, database:
+        geometry = dict(
+            database.execute("SELECT table_name, column_name FROM gpkg_geometry_columns")
+        )
+        database.execute(
+            """CREATE TABLE layer_styles (
+                id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, f_table_catalog TEXT DEFAULT '',
+                f_table_schema TEXT DEFAULT '', f_table_name TEXT, f_geometry_column TEXT,
+                styleName TEXT, styleQML TEXT, styleSLD TEXT, useAsDefault BOOLEAN DEFAULT 1,
+                description TEXT, owner TEXT, ui TEXT, update_time DATETIME)"""
+        )
+        database.executemany(
+            "INSERT INTO layer_styles (f_table_name, f_geometry_column, styleName, styleQML) "
+            "VALUES (?, ?, ?, ?)",
+            [(name, geometry.get(name, ""), name, qml) for name, qml in styles.items()],
+        )
+        database.execute(
+            "INSERT INTO gpkg_contents (table_name, data_type, identifier, last_change, srs_id) "
+            "VALUES ('layer_styles', 'attributes', 'layer_styles', ?, 0)",
+            [_CHANGED_AT],
+        )

@@ -1,0 +1,65 @@
+"""Where an input comes from, and how a result records it."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from geobn.errors import InputError
+from geobn.jobs import Source
+
+LAYER_MARK = "|layername="
+
+
+@dataclass(frozen=True)
+class Origin:
+    """An input's name and content hash, and its path so that it is never overwritten."""
+
+    name: str
+    sha256: str | None = None
+    path: Path | None = None
+
+
+def is_path(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def split_layer(source: Source) -> tuple[Path, str | None]:
+    """Separate a path from the layer or sheet that it names."""
+    path, _, layer = os.fspath(source).partition(LAYER_MARK)
+    return Path(path).expanduser(), layer or None
+
+
+def existing_file(source: Source) -> tuple[Path, str | None]:
+    """As `split_layer`, for a file that is there and holds something."""
+    path, layer = split_layer(source)
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on over-long names)
+        raise InputError(f"{path}: there is no such file. Check the folder and the spelling.")
+    if not os.access(path, os.R_OK):
+        raise InputError(f"{path}: you have no permission to read it.")
+    if path.is_file() and path.stat().st_size == 0:
+        raise InputError(f"{path.name}: the file is empty. Export or download it again.")
+    return path, layer
+
+
+def name_of(source: Source, role: str) -> str:
+    """What messages call an input: its file name, or else its role."""
+    return split_layer(source)[0].name if is_path(source) else role
+
+
+def origin_of(source: Source, role: str) -> Origin:
+    if isinstance(source, pd.DataFrame):
+        table = source.to_wkb() if hasattr(source, "to_wkb") else source
+        table = table.astype(dict.fromkeys(table.select_dtypes("object", "str"), str))
+        rows = pd.util.hash_pandas_object(table, index=False).to_numpy()
+        return Origin(f"{role} (in memory)", hashlib.sha256(rows.tobytes()).hexdigest())
+    if not is_path(source):
+        return Origin(f"{role} (in memory)")
+    path, layer = split_layer(source)
+    name = path.name + (LAYER_MARK + layer if layer else "")
+    if not path.is_file():
+        return Origin(name)
+    with path.open("rb") as file:
+        return Origin(name, hashlib.file_digest(file, "sha256").hexdigest(), path.resolve())

@@ -1,0 +1,1 @@
+"""Roads as a directed segment graph; snapping; linear referencing."""

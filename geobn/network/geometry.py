@@ -1,0 +1,133 @@
+"""Measuring in metres, and positions along lines."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pyproj
+import shapely
+
+from geobn.arrays import FloatArray, IntArray, boundaries, owners, ranges
+from geobn.errors import InputError
+
+# One flat map holds lengths to about 1% this far from its centre.
+MAX_REACH_KM = 1_000
+
+
+class Ground:
+    """Flat metres around a set of roads, with north up at their centre."""
+
+    def __init__(self, geometry: gpd.GeoSeries, name: str) -> None:
+        self.user_crs = geometry.crs
+        corners = geometry.bounds.to_numpy()
+        to_degrees = pyproj.Transformer.from_crs(geometry.crs, 4326, always_xy=True)
+        lon, lat = to_degrees.transform(corners[:, ::2].ravel(), corners[:, 1::2].ravel())
+        if not (np.isfinite(lon) & (np.abs(lat) <= 90)).all():
+            raise InputError(f"{name}: some coordinates do not fit its CRS. Check the CRS.")
+        # A mean of directions, so that roads may straddle the 180th meridian.
+        middle = np.degrees(np.angle(np.exp(1j * np.radians(lon)).mean()))
+        self.centre = (round(float(middle), 2), round(float(np.median(lat)), 2))
+        east = ((lon - middle + 180) % 360 - 180) * np.cos(np.radians(lat))
+        if np.hypot(east, lat - self.centre[1]).max() * 111.2 > MAX_REACH_KM:
+            raise InputError(
+                f"{name}: some roads are over {MAX_REACH_KM:,} km from the rest. Clip it to one "
+                "region, delete stray lines, or check its CRS."
+            )
+        self.crs = pyproj.CRS.from_dict(
+            {"proj": "tmerc", "lon_0": self.centre[0], "lat_0": self.centre[1], "datum": "WGS84"}
+        )
+        self._to_metres = pyproj.Transformer.from_crs(self.user_crs, self.crs, always_xy=True)
+
+    def metres(self, coordinates: FloatArray) -> FloatArray:
+        return np.column_stack(self._to_metres.transform(coordinates[:, 0], coordinates[:, 1]))
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Many lines as flat arrays of vertices, in the user's CRS and in metres."""
+
+    coordinates: FloatArray
+    xy: FloatArray
+    counts: IntArray
+
+    @classmethod
+    def of(cls, geometry: gpd.GeoSeries, ground: Ground, *, heights: bool = False) -> "Lines":
+        coordinates = shapely.get_coordinates(geometry.to_numpy(), include_z=heights)
+        counts = shapely.get_num_coordinates(geometry.to_numpy()).astype(np.int64)
+        return cls(coordinates, ground.metres(coordinates), counts)
+
+    @cached_property
+    def owner(self) -> IntArray:
+        return owners(self.counts)
+
+    @cached_property
+    def first(self) -> IntArray:
+        return boundaries(self.counts)[:-1]
+
+    @cached_property
+    def last(self) -> IntArray:
+        return self.first + self.counts - 1
+
+    @cached_property
+    def chainage(self) -> FloatArray:
+        """Metres along all the lines laid end to end, with a metre between them."""
+        step = np.hypot(*np.diff(self.xy, axis=0, prepend=self.xy[:1]).T)
+        step[self.first] = 1
+        return np.cumsum(step)
+
+    @cached_property
+    def length(self) -> FloatArray:
+        return self.chainage[self.last] - self.chainage[self.first]
+
+    @cached_property
+    def shapes(self) -> Any:
+        return shapely.linestrings(self.xy, indices=self.owner)
+
+    @cached_property
+    def tree(self) -> shapely.STRtree:
+        return shapely.STRtree(self.shapes)
+
+    def station(self, line: IntArray, along_m: FloatArray) -> FloatArray:
+        """The chainage of a position on a line."""
+        return self.chainage[self.first[line]] + np.clip(along_m, 0, self.length[line])
+
+    def at(self, station: FloatArray, vertices: FloatArray) -> FloatArray:
+        """Interpolate ``xy`` or ``coordinates`` at chainages."""
+        after = np.searchsorted(self.chainage, station).clip(1, len(self.chainage) - 1)
+        low, high = self.chainage[after - 1], self.chainage[after]
+        share = ((station - low) / (high - low).clip(1e-12))[:, None]
+        between = vertices[after - 1] + share * (vertices[after] - vertices[after - 1])
+        return np.where(share > 1 - 1e-9, vertices[after], between)
+
+    def heading(self, line: IntArray, from_m: FloatArray, to_m: FloatArray) -> FloatArray:
+        """Radians clockwise from north, between two positions on a line."""
+        start, end = (self.at(self.station(line, each), self.xy) for each in (from_m, to_m))
+        return np.arctan2(*(end - start).T)
+
+    def join(self, start: FloatArray, end: FloatArray, pieces: IntArray) -> Any:
+        """Linestrings in the user's CRS, each made of ``pieces`` consecutive stretches.
+
+        A stretch runs between two chainages on one line, either way, from where the last ended.
+        """
+        low, high = np.minimum(start, end), np.maximum(start, end)
+        first = np.searchsorted(self.chainage, low + 1e-6)
+        inner = (np.searchsorted(self.chainage, high - 1e-6) - first).clip(0)
+        opens = np.zeros(len(start), np.int64)
+        opens[boundaries(pieces)[:-1]] = 1
+        slots = boundaries(opens + inner + 1)
+        out = np.empty((slots[-1], self.coordinates.shape[1]))
+        step = ranges(np.zeros_like(inner), inner)
+        origin = np.repeat(np.where(end < start, first + inner - 1, first), inner)
+        vertex = origin + step * np.repeat(np.where(end < start, -1, 1), inner)
+        out[np.repeat(slots[:-1] + opens, inner) + step] = self.coordinates[vertex]
+        out[slots[:-1][opens == 1]] = self.at(start[opens == 1], self.coordinates)
+        out[slots[1:] - 1] = self.at(end, self.coordinates)
+        offsets = slots[boundaries(pieces)]
+        return shapely.from_ragged_array(shapely.GeometryType.LINESTRING, out, (offsets,))
+
+
+def angle_between(first: FloatArray, second: FloatArray) -> FloatArray:
+    """Radians between headings, from 0 to pi."""
+    return np.abs((second - first + np.pi) % (2 * np.pi) - np.pi)

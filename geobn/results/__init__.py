@@ -1,0 +1,1 @@
+"""What a job returns: layers, styles, maps and a report."""

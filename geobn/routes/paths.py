@@ -1,0 +1,68 @@
+"""Many paths in flat arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from geobn.arrays import FloatArray, IntArray, boundaries, owners, ranges
+
+
+@dataclass(frozen=True)
+class Paths:
+    """The links or states of one path after another. A path may be empty."""
+
+    steps: IntArray
+    counts: IntArray
+
+    @classmethod
+    def following(cls, successor: IntArray, starts: IntArray) -> "Paths":
+        """Walk from each start until there is no successor. ``successor[-1]`` must be -1."""
+        rows = [starts]
+        # Looking for the end costs more than a few idle steps.
+        while (rows[-1] >= 0).any():
+            for _ in range(12):
+                rows.append(successor[rows[-1]])
+        return cls.from_padded(np.array(rows).T)
+
+    @classmethod
+    def from_padded(cls, matrix: IntArray) -> "Paths":
+        used = matrix >= 0
+        return cls(matrix[used], used.sum(axis=1))
+
+    @classmethod
+    def stack(cls, parts: Sequence["Paths"]) -> "Paths":
+        none = [np.empty(0, np.int64)]
+        steps, counts = [each.steps for each in parts], [each.counts for each in parts]
+        return cls(np.concatenate(none + steps), np.concatenate(none + counts))
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @cached_property
+    def starts(self) -> IntArray:
+        return boundaries(self.counts)[:-1]
+
+    @cached_property
+    def owner(self) -> IntArray:
+        return owners(self.counts)
+
+    def take(self, rows: IntArray) -> "Paths":
+        return Paths(self.steps[ranges(self.starts[rows], self.counts[rows])], self.counts[rows])
+
+    def through(self, table: IntArray) -> "Paths":
+        """The same paths with every step looked up in a table."""
+        return Paths(table[self.steps], self.counts)
+
+    def without(self, first: int, last: int = 0) -> "Paths":
+        """The same paths less some steps at each end."""
+        counts = (self.counts - first - last).clip(0)
+        return Paths(self.steps[ranges(self.starts + first, counts)], counts)
+
+    def total(self, value_of_step: FloatArray) -> FloatArray:
+        return np.bincount(self.owner, value_of_step[self.steps], len(self))
+
+    def load(self, weight_of_path: FloatArray, size: int) -> FloatArray:
+        """The weight that passes over each link."""
+        return np.bincount(self.steps, np.repeat(weight_of_path, self.counts), size).astype(float)

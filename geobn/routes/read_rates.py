@@ -1,0 +1,94 @@
+"""How often a camera reads a vehicle that passes it, and so how much its silence says."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geobn.arrays import BoolArray, FloatArray, members
+from geobn.routes.cases import Cases, Likeliest, likeliest
+from geobn.routes.chain import Chain
+from geobn.routes.gaps import Gaps, continues_trip
+from geobn.routes.paths import Paths
+from geobn.routes.sightings import Reads
+
+# The passes that the pooled rate is worth, against a camera's own.
+POOL_PASSES = 30.0
+# No silence is taken for proof.
+HIGHEST_RATE = 0.98
+ROUNDS = 3
+SETTLED = 0.02
+
+
+@dataclass(frozen=True)
+class ReadRates:
+    #: NaN if no vehicle was read three times in one trip.
+    pooled: float
+    of_view: FloatArray
+    #: The reads and the passes that the pooled rate rests on.
+    hits: float
+    passes: float
+
+    @property
+    def silence_cost(self) -> FloatArray:
+        return -np.log1p(-np.nan_to_num(self.of_view))
+
+
+def estimate_read_rates(chain: Chain, reads: Reads, gaps: Gaps) -> tuple[ReadRates, Likeliest]:
+    """Alternate between rates and the likeliest paths under them.
+
+    Only reads with another before and after count, because a vehicle's first and last read exist
+    by definition: its misses before and after them cannot be seen.
+    """
+    views, cases, found = chain.views, gaps.cases, gaps.likeliest
+    legs, vehicles = gaps.driven(), gaps.vehicles()
+    middle = legs.take(continues_trip(reads, gaps.status)[legs.gap])
+    hits = np.bincount(cases.from_view[middle.case], middle.share, len(views))
+    if not hits.sum():
+        return ReadRates(np.nan, np.full(len(views), np.nan), 0, 0), found
+    live = _live_views(chain, reads, cases, vehicles)
+    watched = np.bincount(views.link, live, len(chain.graph.length_m))
+    # A path that passes no camera only gains on its rivals as silence gets dearer.
+    exposed = np.flatnonzero(found.paths.without(1, 1).total(watched) > 0)
+    rates = _rates(hits, _misses(chain, cases, found.paths, vehicles), live)
+    for _ in range(ROUNDS):
+        guess = cost_bound(chain, gaps.likeliest, rates)[exposed]
+        found = found.updated(
+            exposed, likeliest(chain, cases.take(exposed), rates.silence_cost, guess)
+        )
+        before, rates = rates, _rates(hits, _misses(chain, cases, found.paths, vehicles), live)
+        if abs(rates.pooled - before.pooled) < SETTLED:
+            break
+    return rates, found
+
+
+def cost_bound(chain: Chain, silent: Likeliest, rates: ReadRates) -> FloatArray:
+    """No case costs more than the path that was best before silence had a price."""
+    on_link = np.bincount(chain.views.link, rates.silence_cost, len(chain.graph.length_m))
+    return silent.cost + silent.paths.total(on_link) + 1e-6
+
+
+def _live_views(chain: Chain, reads: Reads, cases: Cases, vehicles: FloatArray) -> BoolArray:
+    """Views that work: not a dead camera's, nor the side that a camera turns out not to face."""
+    views = chain.views
+    fired = np.bincount(reads.triggers[0], minlength=len(views.of_camera)) > 0
+    used = sum(np.bincount(end, vehicles, len(views)) for end in (cases.from_view, cases.to_view))
+    of_camera = np.bincount(views.camera, used)[views.camera]
+    return fired[views.camera] & (used >= 0.1 * of_camera)
+
+
+def _misses(chain: Chain, cases: Cases, paths: Paths, vehicles: FloatArray) -> FloatArray:
+    """The vehicles that passed each view unseen while it was up."""
+    views, inner, links = chain.views, paths.without(1, 1), len(chain.graph.length_m)
+    misses = np.zeros(len(views))
+    for rows in members(cases.outage):
+        up = ~np.isin(views.camera, cases.outages[cases.outage[rows[0]]])
+        misses += up * inner.take(rows).load(vehicles[rows], links)[views.link]
+    return misses
+
+
+def _rates(hits: FloatArray, misses: FloatArray, live: BoolArray) -> ReadRates:
+    passes = hits + misses
+    # One more miss, so that a handful of hits does not claim perfection.
+    pooled = hits[live].sum() / (passes[live].sum() + 1)
+    own = ((hits + POOL_PASSES * pooled) / (passes + POOL_PASSES)).clip(max=HIGHEST_RATE)
+    return ReadRates(float(pooled), own * live, float(hits[live].sum()), float(passes[live].sum()))
