@@ -10,7 +10,9 @@ BoolArray = NDArray[np.bool_]
 
 def ranges(starts: IntArray, counts: IntArray) -> IntArray:
     """Concatenate ``arange(start, start + count)`` for every start and count."""
-    return np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+    out = np.repeat(starts - np.cumsum(counts) + counts, counts)
+    out += np.arange(len(out))
+    return out
 
 
 def owners(counts: IntArray) -> IntArray:
@@ -30,6 +32,9 @@ def best_per_group(group: IntArray, loss: FloatArray) -> IntArray:
 
 
 def members(group: IntArray) -> list[IntArray]:
-    """The positions that hold each distinct value, in order of value."""
-    order = np.argsort(group, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(group[order])) + 1) if len(group) else []
+    """The positions that hold each distinct value, in order of value. None is negative."""
+    if not len(group):
+        return []
+    # NumPy sorts 16-bit numbers by radix, several times faster.
+    order = np.argsort(group.astype(np.min_scalar_type(group.max())), kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(group[order])) + 1)

@@ -3,7 +3,6 @@
 import os
 import sqlite3
 import tempfile
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from geobn.errors import OutputError
+from geobn.io.deferred import Deferred
 
 FORMAT_VERSION = 1
 RUN_TABLE = "geobn_run"
@@ -65,7 +65,7 @@ def staged(targets: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
 
 
 def write_geopackage(
-    path: Path, layers: Mapping[str, pd.DataFrame], styles: Mapping[str, str]
+    path: Path, layers: Mapping[str, pd.DataFrame | Deferred], styles: Mapping[str, str]
 ) -> None:
     """Write layers, each with the QML that QGIS should open it in."""
     settings = {"OGR_CURRENT_DATE": _CHANGED_AT, "OGR_SQLITE_SYNCHRONOUS": "OFF"}
@@ -73,14 +73,15 @@ def write_geopackage(
     pyogrio.set_gdal_config_options(settings)
     try:
         for name, layer in layers.items():
-            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            for number, part in enumerate(layer.parts() if isinstance(layer, Deferred) else [layer]):
                 pyogrio.write_dataframe(
-                    layer,
+                    part,
                     path,
                     layer=name,
                     driver="GPKG",
+                    append=number > 0,
                     use_arrow=True,
-                    geometry_type=layer.attrs.get("geometry_type") if layer.empty else None,
+                    geometry_type=part.attrs.get("geometry_type") if part.empty else None,
                     # The GDAL in older QGIS releases warns about later versions.
                     dataset_options={"VERSION": "1.2"},
                 )

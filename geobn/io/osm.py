@@ -1,5 +1,7 @@
 """Ways, barriers and turn restrictions from OSM files."""
 
+import re
+import tempfile
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import osmium
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from osmium.filter import KeyFilter, TagFilter
 
 from geobn.arrays import FloatArray, IntArray
@@ -14,7 +18,7 @@ from geobn.errors import InputError
 
 SUFFIXES = (".pbf", ".osm", ".osm.gz", ".osm.bz2", ".o5m")
 MAX_BYTES = 1 << 30
-_UNITS_PER_DEGREE = 1e7
+_ESCAPE = re.compile("%([0-9a-f]+)%")
 
 
 @dataclass(frozen=True)
@@ -64,28 +68,54 @@ def _read(file: osmium.io.File, highways: Collection[str], keys: Sequence[str]) 
     node_pass = osmium.FileProcessor(file, osmium.osm.NODE).with_filter(locations)
     barriers = {node.id: dict(node.tags) for node in node_pass.with_filter(KeyFilter("barrier"))}
 
-    roads = TagFilter(*[("highway", kind) for kind in highways]).enable_for(osmium.osm.WAY)
-    turns = TagFilter(("type", "restriction"), ("type", "restriction:motorcar"))
-    way_pass = osmium.FileProcessor(file, osmium.osm.WAY | osmium.osm.RELATION)
-    for step in (roads, turns.enable_for(osmium.osm.RELATION), locations):
-        way_pass.with_filter(step)
-    tags, counts, nodes, restrictions = {}, [], [], []
-    for item in way_pass:
-        if isinstance(item, osmium.osm.Relation):
-            restrictions.append(_restriction(item))
-        # Merged extracts repeat the ways along their border.
-        elif isinstance(item, osmium.osm.Way) and item.id not in tags:
-            tags[item.id] = dict(item.tags)
-            own = [(node.ref, node.x, node.y) for node in item.nodes]
-            counts.append(len(own))
-            nodes += own
-    table = np.array(nodes, np.int64).reshape(-1, 3)
-    node_ids, lon_lat = table[:, 0], table[:, 1:] / _UNITS_PER_DEGREE
-    lon_lat[np.abs(lon_lat[:, 1]) > 90] = np.nan
+    # osmium lists the ways as text without a Python call for each node, ten times faster.
+    roads = TagFilter(*[("highway", kind) for kind in highways])
+    with tempfile.TemporaryDirectory() as folder:
+        listing = Path(folder, "ways.opl")
+        layout = osmium.io.File(str(listing), "opl,add_metadata=false,locations_on_ways=true")
+        with osmium.SimpleWriter(layout) as writer, osmium.io.Reader(file, osmium.osm.WAY) as ways:
+            osmium.apply(ways, roads, locations, writer)
+        lines = pa.array(listing.read_bytes().splitlines(), pa.large_string())
+    tags, counts, node_ids, lon_lat = _parse_ways(lines, keys)
     if (drawn := node_ids < 0).any():
         lon_lat[drawn] = _drawn_locations(file, node_ids[drawn])
-    frame = pd.DataFrame(list(tags.values()), index=list(tags), columns=list(keys))
-    return OsmRoads(frame, np.array(counts, np.int64), node_ids, lon_lat, barriers, restrictions)
+
+    turns = TagFilter(("type", "restriction"), ("type", "restriction:motorcar"))
+    relations = osmium.FileProcessor(file, osmium.osm.RELATION).with_filter(turns)
+    return OsmRoads(tags, counts, node_ids, lon_lat, barriers, list(map(_restriction, relations)))
+
+
+def _parse_ways(
+    lines: pa.Array, keys: Sequence[str]
+) -> tuple[pd.DataFrame, IntArray, IntArray, FloatArray]:
+    """Parse OPL lines such as ``w7 Thighway=primary,name=A%20%1 Nn1x8.5y47.1,n2xy``."""
+    fields = pc.split_pattern(lines, " ")
+    ids, tags, nodes = (pc.utf8_slice_codeunits(pc.list_element(fields, i), 1) for i in range(3))
+    ids = pc.cast(ids, pa.int64()).to_numpy()
+    # Merged extracts repeat the ways along their border.
+    wanted = ~pd.Index(ids).duplicated() & (pc.binary_length(nodes).to_numpy() > 0)
+    tags, nodes = (pc.split_pattern(each.filter(wanted), ",") for each in (tags, nodes))
+
+    pairs = pc.split_pattern(tags.flatten(), "=")
+    key = pc.index_in(pc.list_element(pairs, 0), pa.array(keys)).fill_null(-1).to_numpy()
+    way, values = pc.list_parent_indices(tags).to_numpy(), pc.list_element(pairs, 1)
+    values = values.filter(key >= 0).dictionary_encode()
+    spellings = [_ESCAPE.sub(_unescaped, each) for each in values.dictionary.to_pylist()]
+    codes = np.zeros((len(keys), len(tags)), np.int32)
+    codes[key[key >= 0], way[key >= 0]] = values.indices.to_numpy() + 1
+    text = pd.array(["", *spellings], "str")
+    columns = {name: text.take(row) for name, row in zip(keys, codes, strict=True) if row.any()}
+
+    parts = pc.split_pattern(pc.replace_substring(nodes.flatten(), "y", "x"), "x")
+    node_ids = pc.cast(pc.utf8_slice_codeunits(pc.list_element(parts, 0), 1), pa.int64())
+    degrees = [pc.list_element(parts, i) for i in (1, 2)]
+    lon_lat = [pc.cast(pc.if_else(pc.equal(each, ""), "nan", each), pa.float64()) for each in degrees]
+    counts = pc.list_value_length(nodes).to_numpy().astype(np.int64)
+    return pd.DataFrame(columns, ids[wanted]), counts, node_ids.to_numpy(), np.column_stack(lon_lat)
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    return chr(int(match[1], 16))
 
 
 def _drawn_locations(file: osmium.io.File, node_ids: IntArray) -> FloatArray:

@@ -29,6 +29,7 @@ SEGMENT_TYPES = {
     "speed_assumed": "bool",
     "lanes": "float64",
     "width_m": "float64",
+    "width_surveyed": "bool",
     "level": "float64",
 }
 

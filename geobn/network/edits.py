@@ -176,7 +176,7 @@ def _drawn_turn(shape: Any, graph: RoadGraph, exits: dict[int, list[int]]) -> li
         for route in routes:
             if route[-1] in ends:
                 offsets = np.array([starts[route[0]]]), np.array([ends[route[-1]]])
-                line = graph.draw(np.array(route), np.array([len(route)]), *offsets)[0]
+                line = graph.links.join(np.array(route), np.array([len(route)]), *offsets)[0]
                 driven = shapely.transform(line, graph.ground.metres)
                 fits[route] = shapely.frechet_distance(driven, shape, densify=0.1)
     return [min(fits, key=fits.__getitem__)] if fits else []

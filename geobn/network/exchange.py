@@ -16,6 +16,7 @@ from geobn.network.graph import RoadGraph
 from geobn.network.options import RoadOptions
 
 NAME = "the graph"
+_OWN_COLUMNS = ["segment_id", "speed_assumed", "width_surveyed"]
 
 
 def to_networkx(graph: RoadGraph) -> Any:
@@ -30,7 +31,7 @@ def to_networkx(graph: RoadGraph) -> Any:
     geometry = np.where(against, shapely.reverse(edges.geometry.to_numpy()), edges.geometry)
     tails = np.where(against, edges.to_node, edges.from_node).tolist()
     heads = np.where(against, edges.from_node, edges.to_node).tolist()
-    data = edges[["segment_id", "source_id", "name", "highway", "lanes", "speed_assumed"]].assign(
+    data = edges[[*_OWN_COLUMNS, "source_id", "name", "highway", "lanes"]].assign(
         direction=graph.identify(links)["direction"],
         osmid=edges.source_id,
         oneway=edges.travel != "both",
@@ -59,7 +60,8 @@ def draft_from_graph(graph: Any, options: RoadOptions) -> Draft:
     roads = tags.describe_roads(given.assign(oneway="yes" if graph.is_directed() else "no"))
     table = Table(NAME, pd.DataFrame(index=edges.index + 1), {})
     table.reject(roads.highway.isin(tags.NOT_FOR_CARS).to_numpy(), "not a road for cars")
-    table.reject((roads.highway == "service").to_numpy() & ~options.service_roads, "a service road")
+    if not options.service_roads:
+        table.reject((roads.highway == "service").to_numpy(), "a service road")
     table.reject(~roads.forward.to_numpy(), "not open to cars")
     ends = edges[["tail", "head"]].to_numpy()
     if not pd.api.types.is_integer_dtype(ends):
@@ -110,4 +112,4 @@ def _as_drawn(roads: gpd.GeoDataFrame, edges: pd.DataFrame) -> gpd.GeoDataFrame:
     ):
         roads.loc[against, pair] = roads.loc[against, pair[::-1]].to_numpy()
     roads.loc[against, "geometry"] = roads.geometry[against].reverse()
-    return roads.assign(segment_id=edges.segment_id, speed_assumed=edges.speed_assumed)
+    return roads.assign(**edges[_OWN_COLUMNS])

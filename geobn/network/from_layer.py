@@ -70,7 +70,10 @@ def describe_layer(table: Table, options: RoadOptions) -> pd.DataFrame:
         unit=tags.speed_unit(table.labels.get("maxspeed", ""), options.speed_unit),
         width_in_feet=bool(re.search(r"(?i)(\b|_)(ft|feet)\b", table.labels.get("width", ""))),
     )
-    return roads.assign(source_id=table.text("id") if "id" in table else table.rows.astype(str))
+    return roads.assign(
+        source_id=table.text("id") if "id" in table else table.rows.astype(str),
+        width_surveyed=roads.width_m.notna() & (table.numbers("saved width_surveyed") != 0),
+    )
 
 
 def _travel(table: Table, own_codes: str | None) -> pd.Series:

@@ -1,13 +1,12 @@
 """OSM ways and relations into segments and banned turns."""
 
-from collections import defaultdict
 from itertools import product
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from geobn.arrays import owners
+from geobn.arrays import IntArray, owners
 from geobn.io.osm import OsmRoads, Restriction
 from geobn.io.table import Table
 from geobn.network import tags
@@ -63,33 +62,45 @@ def _rule_for_cars(restriction: Restriction) -> str | None:
     return rule if rule.startswith(("no_", "only_")) else None
 
 
+class _Finder:
+    def __init__(self, values: IntArray) -> None:
+        self.order = np.argsort(values, kind="stable")
+        self.values = values[self.order]
+
+    def positions(self, value: int) -> list[int]:
+        low, high = np.searchsorted(self.values, [value, value + 1])
+        return self.order[low:high].tolist()
+
+
 class _Junctions:
     """The ways that leave each node, for following restrictions through them."""
 
     def __init__(self, segments: gpd.GeoDataFrame) -> None:
         self.geometry = segments.geometry.to_numpy()
-        self.way = segments.source_id.astype("int64").tolist()
-        self.ends = segments[["from_node", "to_node"]].to_numpy().tolist()
-        self.allowed = permitted(segments).tolist()
-        self.of_way = defaultdict(list)
-        self.at_node = defaultdict(list)
-        for segment, (tail, head) in enumerate(self.ends):
-            self.of_way[self.way[segment]].append(segment)
-            self.at_node[tail].append((segment, 1))
-            self.at_node[head].append((segment, -1))
+        self.way = segments.source_id.astype("int64").to_numpy()
+        self.ends = segments[["from_node", "to_node"]].to_numpy()
+        self.allowed = permitted(segments)
+        self._by_way = _Finder(self.way)
+        self._by_node = _Finder(self.ends.ravel())
+
+    def of_way(self, way: int) -> list[int]:
+        return self._by_way.positions(way)
+
+    def at_node(self, node: int) -> list[Step]:
+        return [(link // 2, 1 - 2 * (link % 2)) for link in self._by_node.positions(node)]
 
     def is_open(self, step: Step) -> bool:
-        return self.allowed[step[0]][step[1] < 0]
+        return self.allowed[step[0], int(step[1] < 0)]
 
     def head(self, step: Step) -> int:
-        return self.ends[step[0]][step[1] > 0]
+        return self.ends[step[0], int(step[1] > 0)]
 
     def exits(self, step: Step) -> list[Step]:
-        return [each for each in self.at_node[self.head(step)] if self.is_open(each)]
+        return [each for each in self.at_node(self.head(step)) if self.is_open(each)]
 
     def blocked_at(self, node: int) -> list[Ban]:
         # A barrier drawn on a junction is meant for one arm, and we cannot tell which.
-        if len(arms := self.at_node.get(node, [])) != 2:
+        if len(arms := self.at_node(node)) != 2:
             return []
         turns = [((a[0], -a[1]), b) for a, b in (arms, arms[::-1])]
         return [Ban(turn, f"OSM barrier {node}") for turn in turns if all(map(self.is_open, turn))]
@@ -100,7 +111,7 @@ class _Junctions:
             return
         source = f"OSM restriction {restriction.id}"
         for start, end in product(restriction.from_ways, restriction.to_ways):
-            if not all(way in self.of_way for way in (start, *restriction.via_ways, end)):
+            if not all(self.of_way(way) for way in (start, *restriction.via_ways, end)):
                 continue
             routes = self._routes(restriction, start, end)
             if rule and start == end and not restriction.via_ways:
@@ -110,7 +121,7 @@ class _Junctions:
             # A ban on a turn that one-way streets already rule out needs no mention.
             elif routes or (rule or "").startswith("only_"):
                 why = "its ways do not make one clear turn" if rule else "it holds only at times"
-                x, y = self.geometry[self.of_way[start][0]].coords[0]
+                x, y = self.geometry[self.of_way(start)[0]].coords[0]
                 draft.problems.append(
                     Problem("restriction_not_applied", f"{source} was not applied: {why}.", x, y)
                 )
@@ -118,7 +129,7 @@ class _Junctions:
     def _routes(self, restriction: Restriction, start: int, end: int) -> list[tuple[Step, ...]]:
         """Every way of driving from one way, through the via node or ways, onto another."""
         via, found = set(restriction.via_ways), []
-        entries = [step for step in product(self.of_way[start], (1, -1)) if self.is_open(step)]
+        entries = [step for step in product(self.of_way(start), (1, -1)) if self.is_open(step)]
         waiting: list[tuple[Step, ...]] = [
             (step,) for step in entries if via or self.head(step) in restriction.via_nodes
         ]

@@ -106,25 +106,33 @@ class Lines:
         start, end = (self.at(self.station(line, each), self.xy) for each in (from_m, to_m))
         return np.arctan2(*(end - start).T)
 
-    def join(self, start: FloatArray, end: FloatArray, pieces: IntArray) -> Any:
-        """Linestrings in the user's CRS, each made of ``pieces`` consecutive stretches.
+    def and_reversed(self) -> "Lines":
+        """Each line, followed by itself the other way round."""
+        counts = np.repeat(self.counts, 2)
+        starts = np.column_stack([self.first, -self.last]).ravel()
+        vertex = np.abs(ranges(starts, counts))
+        return Lines(self.coordinates[vertex], self.xy[vertex], counts)
 
-        A stretch runs between two chainages on one line, either way, from where the last ended.
+    def join(self, line: IntArray, counts: IntArray, from_m: FloatArray, to_m: FloatArray) -> Any:
+        """Linestrings in the user's CRS over runs of lines that meet end to start.
+
+        Each runs from a position on its first line to a position on its last.
         """
-        low, high = np.minimum(start, end), np.maximum(start, end)
-        first = np.searchsorted(self.chainage, low + 1e-6)
-        inner = (np.searchsorted(self.chainage, high - 1e-6) - first).clip(0)
-        opens = np.zeros(len(start), np.int64)
-        opens[boundaries(pieces)[:-1]] = 1
-        slots = boundaries(opens + inner + 1)
-        out = np.empty((slots[-1], self.coordinates.shape[1]))
-        step = ranges(np.zeros_like(inner), inner)
-        origin = np.repeat(np.where(end < start, first + inner - 1, first), inner)
-        vertex = origin + step * np.repeat(np.where(end < start, -1, 1), inner)
-        out[np.repeat(slots[:-1] + opens, inner) + step] = self.coordinates[vertex]
-        out[slots[:-1][opens == 1]] = self.at(start[opens == 1], self.coordinates)
-        out[slots[1:] - 1] = self.at(end, self.coordinates)
-        offsets = slots[boundaries(pieces)]
+        if not len(counts):
+            return np.empty(0, object)
+        bounds = boundaries(counts)
+        opening, closing = bounds[:-1], bounds[1:] - 1
+        start, end = self.station(line[opening], from_m), self.station(line[closing], to_m)
+        low, high = self.first[line] + 1, self.last[line]
+        # The vertices just outside a run's two ends stand in for them, and are then replaced.
+        before = np.searchsorted(self.chainage, start + 1e-6) - 1
+        low[opening] = before.clip(low[opening] - 1, high[opening] - 1)
+        after = np.searchsorted(self.chainage, end - 1e-6)
+        high[closing] = np.maximum(after, low[closing] + (counts == 1))
+        out = self.coordinates.take(ranges(low, high - low + 1), axis=0)
+        offsets = boundaries(high - low + 1)[bounds]
+        out[offsets[:-1]] = self.at(start, self.coordinates)
+        out[offsets[1:] - 1] = self.at(end, self.coordinates)
         return shapely.from_ragged_array(shapely.GeometryType.LINESTRING, out, (offsets,))
 
 

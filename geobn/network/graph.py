@@ -37,6 +37,7 @@ class RoadGraph:
         self.segments = segments
         self.ground = Ground(segments.geometry, name)
         self.lines = Lines.of(segments.geometry, self.ground)
+        self.links = self.lines.and_reversed()
         self.bans = list(bans)
         self.length_m: FloatArray = np.repeat(self.lines.length, 2)
         self.speed_kmh: FloatArray = segments[["speed_kmh", "back_speed_kmh"]].to_numpy().ravel()
@@ -61,30 +62,14 @@ class RoadGraph:
         layer.attrs["geometry_type"] = kind
         return layer
 
-    def _along_segment(self, links: IntArray, offset_m: FloatArray) -> FloatArray:
-        return np.where(links % 2 == 0, offset_m, self.length_m[links] - offset_m)
-
-    def station(self, links: IntArray, offset_m: FloatArray) -> FloatArray:
-        """The chainage of a position measured from a link's start."""
-        return self.lines.station(links // 2, self._along_segment(links, offset_m))
-
-    def heading(self, links: IntArray, from_m: FloatArray, to_m: FloatArray) -> FloatArray:
-        ends = (self._along_segment(links, each) for each in (from_m, to_m))
-        return self.lines.heading(links // 2, *ends)
-
-    def draw(self, links: IntArray, counts: IntArray, from_m: FloatArray, to_m: FloatArray) -> Any:
-        """Lines over runs of links, from an offset on the first to an offset on the last."""
-        if not len(counts):
-            return np.empty(0, object)
-        bounds = boundaries(counts)
-        start, end = np.zeros(len(links)), self.length_m[links]
-        start[bounds[:-1]], end[bounds[1:] - 1] = from_m, to_m
-        return self.lines.join(self.station(links, start), self.station(links, end), counts)
+    def position(self, links: IntArray, offset_m: FloatArray) -> FloatArray:
+        """Points in metres, at offsets from the starts of links."""
+        return self.links.at(self.links.station(links, offset_m), self.links.xy)
 
     def turn_angle(self, from_links: IntArray, to_links: IntArray) -> FloatArray:
         """Radians turned at the junction between links."""
-        links = np.arange(len(self.length_m))
-        leaving = self.heading(links, np.zeros(len(links)), np.full(len(links), HEADING_OVER_M))
+        count = len(self.length_m)
+        leaving = self.links.heading(np.arange(count), np.zeros(count), np.full(count, HEADING_OVER_M))
         return angle_between(leaving[from_links ^ 1] + np.pi, leaving[to_links])
 
     @cached_property

@@ -40,6 +40,7 @@ class Network(Result):
         "back_speed_kmh": "Speed against the line (km/h)",
         "speed_assumed": "Speed assumed from the class",
         "width_m": "Width (m)",
+        "width_surveyed": "Width counts in route costs",
         "length_m": "Length (m)",
         "highway": "Road class",
         "reach": "Link to the main network",

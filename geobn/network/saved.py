@@ -35,7 +35,7 @@ def ban_layer(bans: list[Ban], graph: RoadGraph) -> gpd.GeoDataFrame:
     first, last = boundaries(counts)[:-1], boundaries(counts)[1:] - 1
     links = graph.link_of(steps[:, 0], steps[:, 1])
     length = graph.length_m[links]
-    geometry = graph.draw(links, counts, length[first] - STUB_M, np.full(len(bans), STUB_M))
+    geometry = graph.links.join(links, counts, length[first] - STUB_M, np.full(len(bans), STUB_M))
     via = [" ".join(f"{id_}{'+-'[way < 0]}" for id_, way in ban.steps[1:-1]) for ban in bans]
     return graph.layer(
         {

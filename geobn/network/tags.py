@@ -44,9 +44,10 @@ TRAVEL_SPELLINGS = {
     }.items()
     for spelling in spellings.split()
 }
+_NO = {"", "no", "n", "f", "false", "0"}
 _DENIED = {
     "no", "private", "agricultural", "forestry", "emergency", "military", "psv", "bus", "taxi",
-    "delivery", "permit",
+    "delivery",
 }  # fmt: skip
 _SOLID_BARRIERS = {
     "block", "bollard", "bus_trap", "chain", "cycle_barrier", "debris", "jersey_barrier",
@@ -91,10 +92,11 @@ def _parsed(values: pd.Series, parse: Callable[[str], float]) -> FloatArray:
     return np.array([parse(spelling) for spelling in spellings], float)[codes]
 
 
-def _first_given(tags: pd.DataFrame, keys: list[str]) -> pd.Series:
-    given = tags[keys[0]]
-    for key in keys[1:]:
-        given = given.mask(given == "", tags[key])
+def _first_given(tags: Mapping[str, pd.Series], keys: list[str], blank: pd.Series) -> pd.Series:
+    present = [tags[key] for key in keys if key in tags]
+    given = present[0] if present else blank
+    for values in present[1:]:
+        given = given.mask(given == "", values)
     return given
 
 
@@ -111,48 +113,62 @@ def describe_roads(
     tags: pd.DataFrame, *, unit: str = "kmh", width_in_feet: bool = False
 ) -> pd.DataFrame:
     """Each road's class, permitted directions, speeds, size and level, from any of `KEYS`."""
-    text = tags.reindex(columns=list(KEYS)).astype("str").fillna("")
-    name = _first_given(text, ["name", "ref"]).str.strip()
-    text = text.apply(lambda values: values.str.strip().str.lower())
+    written = {key: tags[key].astype("str").fillna("").str.strip() for key in KEYS if key in tags}
+    lower = {key: values.str.lower() for key, values in written.items()}
+    blank = pd.Series("", tags.index, "str")
 
-    oneway = _first_given(text, [*(f"oneway:{mode}" for mode in MODES[:3]), "oneway"])
-    implied = text.junction.isin(["roundabout", "circular"]) | (text.highway == "motorway")
-    travel = oneway.map(TRAVEL_SPELLINGS).fillna(implied.map({True: "forward", False: "both"}))
+    def text(*keys: str) -> pd.Series:
+        return _first_given(lower, list(keys), blank)
+
+    highway = text("highway")
+    oneway = text(*(f"oneway:{mode}" for mode in MODES[:3]), "oneway")
+    implied = text("junction").isin(["roundabout", "circular"]) | (highway == "motorway")
 
     def permitted(side: str) -> BoolArray:
-        access = _first_given(text, [key for mode in MODES for key in (f"{mode}:{side}", mode)])
-        return travel.isin([side, "both"]).to_numpy() & (_parsed(access, _denied) == 0)
+        said = _parsed(oneway, lambda value: _allows(value, side))
+        access = text(*(key for mode in MODES for key in (f"{mode}:{side}", mode)))
+        runs = np.where(np.isnan(said), (side == "forward") | ~implied, said == 1)
+        return runs & (_parsed(access, _denied) == 0)
 
-    def limit_kmh(side: str) -> FloatArray:
-        limit = _first_given(text, [f"maxspeed:{side}", "maxspeed"])
-        return _parsed(limit, lambda value: parse_speed_kmh(value, unit))
-
-    assumed = text.highway.map(CLASS_KMH).fillna(UNKNOWN_CLASS_KMH).to_numpy(float)
-    along, against = limit_kmh("forward"), limit_kmh("backward")
-    raised, sunk = (
-        ~text[key].isin(["", "no", "n", "f", "false", "0"]) for key in ("bridge", "tunnel")
+    along, against = (
+        _parsed(text(f"maxspeed:{side}", "maxspeed"), lambda value: parse_speed_kmh(value, unit))
+        for side in ("forward", "backward")
     )
-    layer = pd.to_numeric(text.layer, errors="coerce").fillna(0)
+    assumed = _parsed(highway, lambda kind: CLASS_KMH.get(kind, UNKNOWN_CLASS_KMH))
+    raised, sunk = (_parsed(text(key), lambda value: value not in _NO) for key in ("bridge", "tunnel"))
+    layer = np.nan_to_num(_parsed(text("layer"), lambda value: pd.to_numeric(value, "coerce")))
     return pd.DataFrame(
         {
-            "name": name,
-            "highway": text.highway,
+            "name": _first_given(written, ["name", "ref"], blank),
+            "highway": highway,
             "forward": permitted("forward"),
             "backward": permitted("backward"),
             "speed_kmh": np.where(np.isnan(along), assumed, along),
             "back_speed_kmh": np.where(np.isnan(against), assumed, against),
             "speed_assumed": np.isnan(along) & np.isnan(against),
-            "lanes": _parsed(text.lanes, _lowest_number),
-            "width_m": _parsed(text.width, lambda value: parse_width_m(value, width_in_feet)),
-            "level": layer.mask(layer == 0, raised.astype(int) - sunk.astype(int)),
-            "is_area": text.area == "yes",
+            "lanes": _parsed(text("lanes"), _lowest_number),
+            "width_m": _parsed(text("width"), lambda value: parse_width_m(value, width_in_feet)),
+            # OSM gives widths for a few odd roads, too few to compare routes by.
+            "width_surveyed": False,
+            "level": np.where(layer == 0, raised - sunk, layer),
+            "is_area": text("area") == "yes",
         }
     )
 
 
+def _allows(oneway: str, side: str) -> float:
+    """Whether a one-way code lets traffic run one way; NaN if it does not say."""
+    travel = TRAVEL_SPELLINGS.get(oneway)
+    return np.nan if travel is None else travel in (side, "both")
+
+
 def usual_width_m(segments: pd.DataFrame) -> FloatArray:
-    """The width to assume for a road: its lanes', or else that usual for its class."""
+    """One lane each way, or two on a major road."""
     major = segments.highway.isin(["motorway", "trunk", "primary"]).to_numpy()
-    usual_lanes = np.where(major, 2, 1) * np.where(segments.travel == "both", 2, 1)
-    lanes = segments.lanes.to_numpy(float, na_value=np.nan)
-    return LANE_WIDTH_M * np.where(lanes > 0, lanes, usual_lanes)
+    return LANE_WIDTH_M * np.where(major, 2, 1) * np.where(segments.travel == "both", 2, 1)
+
+
+def best_width_m(segments: pd.DataFrame) -> FloatArray:
+    """A road's width as mapped, or else that of its lanes, or else the usual one."""
+    known = segments.width_m.fillna(LANE_WIDTH_M * segments.lanes).to_numpy()
+    return np.where(np.isnan(known), usual_width_m(segments), known)

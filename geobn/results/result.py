@@ -12,6 +12,7 @@ import pandas as pd
 
 import geobn
 from geobn.errors import OutputError
+from geobn.io.deferred import Deferred
 from geobn.io.geopackage import (
     FORMAT_VERSION,
     RUN_TABLE,
@@ -51,6 +52,8 @@ class Result:
     map_layers: ClassVar[tuple[str, ...]]
 
     layers: dict[str, pd.DataFrame]
+    #: Layers that are held without their geometry until somebody asks for it.
+    deferred: dict[str, Deferred] = field(default_factory=dict)
     summary: dict[str, Any]
     options: Options
     inputs: dict[str, Origin]
@@ -70,6 +73,8 @@ class Result:
         raise NotImplementedError
 
     def __getattr__(self, name: str) -> Any:
+        if name in vars(self).get("deferred", ()):
+            self.layers[name] = pd.concat(self.deferred.pop(name).parts())
         if name in vars(self).get("layers", ()):
             return self.layers[name]
         raise AttributeError(f"{type(self).__name__} has no layer or attribute {name!r}")
@@ -102,7 +107,7 @@ class Result:
 
     def styled(self, *names: str) -> list[tuple[gpd.GeoDataFrame, Style]]:
         styles = self.styles()
-        return [(self.layers[name], styles[name]) for name in names or self.map_layers]
+        return [(getattr(self, name), styles[name]) for name in names or self.map_layers]
 
     def map_section(
         self,
@@ -135,7 +140,7 @@ class Result:
             for name, layer in layers.items()
         }
         with staged(targets, overwrite) as (package, page):
-            write_geopackage(package, layers, qml)
+            write_geopackage(package, layers | self.deferred, qml)
             page.write_text(self.report(), encoding="utf-8")
         return targets[0]
 

@@ -27,6 +27,8 @@ COMPASS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw".split()  # noqa:
 MAX_SKEW = np.radians(80)
 # A right angle counts as much as this distance when choosing between roads.
 SKEW_COST_M = 30.0
+# A road that leads nowhere is seldom the one that a camera was put on.
+ISLAND_COST_M = 20.0
 # Without a bearing, the far side of a dual carriageway may be this much further than the near.
 MEDIAN_M = 25.0
 
@@ -111,7 +113,8 @@ def read_cameras(source: Source, graph: RoadGraph, options: RouteOptions) -> Cam
     xy = shapely.get_coordinates(points.to_crs(graph.ground.crs).to_numpy()).clip(-1e9, 1e9)
     near = links_near(graph, xy, options.snap_m)
     _refuse_if_elsewhere(table, xy, near, graph, options.snap_m)
-    views = _views(near, bearing[usable], leeway[usable])
+    isolated = (graph.segments.reach == "island").to_numpy()[near.link // 2]
+    views = _views(near, bearing[usable], leeway[usable], isolated)
     for reason, found in (
         (f"no open road within {options.snap_m:g} m", near.point),
         ("no road nearby may be driven along its bearing", views.camera),
@@ -164,9 +167,10 @@ def _refuse_if_elsewhere(
     )
 
 
-def _views(near: Nearby, bearing: FloatArray, leeway: FloatArray) -> Views:
+def _views(near: Nearby, bearing: FloatArray, leeway: FloatArray, isolated: BoolArray) -> Views:
     skew = np.nan_to_num(angle_between(bearing[near.point], near.heading))
     loss = near.distance_m + SKEW_COST_M * (skew - leeway[near.point]).clip(0) / (np.pi / 2)
+    loss += ISLAND_COST_M * isolated
     fitting = np.flatnonzero(skew <= MAX_SKEW)
     # The small term settles a tie at a junction in favour of the straighter road.
     first = fitting[best_per_group(near.point[fitting], (loss + 1e-3 * skew)[fitting])]

@@ -103,6 +103,6 @@ def _walk(tree: Tree, origins: IntArray) -> Paths:
 def _rough_cost(chain: Chain, cases: Cases) -> FloatArray:
     """More than most routes cost: the straight line at 15 km/h, and a dozen turns."""
     graph, views = chain.graph, chain.views
-    xy = graph.lines.at(graph.station(views.link, views.offset_m), graph.lines.xy)
+    xy = graph.position(views.link, views.offset_m)
     metres = np.hypot(*(xy[cases.from_view] - xy[cases.to_view]).T)
     return chain.costs.per_second * metres / (15 / 3.6) + 20

@@ -28,7 +28,7 @@ class Conditions:
 
     speed_kmh: FloatArray
     density_per_km: FloatArray
-    #: By link.
+    #: By link, from the user's own layer or table.
     width_m: FloatArray
     table: Table | None = None
 
@@ -48,7 +48,7 @@ def periods(seconds: FloatArray, clock: Clock, peaks: Sequence[tuple[float, floa
 
 def read_conditions(graph: RoadGraph, options: RouteOptions) -> Conditions:
     count = len(graph.length_m)
-    width_m = np.repeat(graph.segments.width_m.to_numpy(), 2)
+    width_m = np.repeat(graph.segments.width_m.where(graph.segments.width_surveyed).to_numpy(), 2)
     if options.traffic is None:
         unknown = np.full((2, count), np.nan)
         return Conditions(unknown, unknown, width_m)

@@ -60,7 +60,7 @@ def infer_routes(
     tables = [table for table in (placed.table, reads.table, conditions.table) if table]
     results = {
         "flows": layers.flow_layer(inference),
-        "paths": paths,
+        "paths": paths.table,
         "cameras": layers.camera_layer(inference),
         "gaps": layers.gap_table(inference, choices, named),
         "outages": layers.outage_table(inference),
@@ -72,6 +72,7 @@ def infer_routes(
     sources = {"cameras": cameras, "sightings": sightings}
     return Routes(
         layers=results,
+        deferred={"paths": paths},
         summary=summary,
         options=settings,
         inputs=network.inputs | {role: origin_of(each, role) for role, each in sources.items()},

@@ -4,6 +4,7 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
+from geobn.io.deferred import Deferred
 from geobn.routes.gaps import Status
 from geobn.routes.inference import Inference
 from geobn.routes.layers import STATUS_NAMES, Choices
@@ -13,7 +14,7 @@ IN_VIEW_M = 20.0
 
 
 def journey_layer(
-    inference: Inference, vehicle: int, paths: gpd.GeoDataFrame, choices: Choices
+    inference: Inference, vehicle: int, paths: Deferred, choices: Choices
 ) -> gpd.GeoDataFrame:
     """Reads and gaps by turns. A gap that no route explains is a straight line."""
     reads, gaps, cameras = inference.reads, inference.gaps, inference.cameras
@@ -32,12 +33,12 @@ def journey_layer(
         np.ones(count),
     )
     at_m = views.offset_m[view]
-    geometry[::2] = graph.draw(
+    geometry[::2] = graph.links.join(
         views.link[view], np.ones_like(view), at_m - IN_VIEW_M, at_m + IN_VIEW_M
     )
-    places = graph.lines.at(graph.station(views.link[view], at_m), graph.lines.coordinates)
+    places = graph.links.at(graph.links.station(views.link[view], at_m), graph.links.coordinates)
     geometry[1::2] = [
-        paths.geometry.iloc[path] if path >= 0 else shapely.LineString(places[i : i + 2])
+        paths.draw(np.array([path]))[0] if path >= 0 else shapely.LineString(places[i : i + 2])
         for i, path in enumerate(choices.path[gap])
     ]
     status = gaps.status[gap]

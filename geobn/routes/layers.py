@@ -1,12 +1,14 @@
 """An inference as the layers that a planner opens."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
 from geobn.arrays import BoolArray, FloatArray, IntArray, best_per_group
+from geobn.io.deferred import Deferred
 from geobn.routes.gaps import Status, continues_trip
 from geobn.routes.inference import Inference
 from geobn.routes.logit import ALTERNATIVES
@@ -23,7 +25,7 @@ class Choices:
     probability: FloatArray
 
 
-def path_layer(inference: Inference) -> tuple[gpd.GeoDataFrame, Choices]:
+def path_layer(inference: Inference) -> tuple[Deferred, Choices]:
     """One line for each distinct route between two cameras, whatever the hour or outage."""
     chain, gaps, answers = inference.chain, inference.gaps, inference.answers
     views, cases, ids = chain.views, gaps.cases, inference.cameras.ids
@@ -52,7 +54,7 @@ def path_layer(inference: Inference) -> tuple[gpd.GeoDataFrame, Choices]:
     ends = cases.from_view[case], cases.to_view[case]
     of_pair = pd.Series(vehicles).groupby(pair).transform("sum").to_numpy()[case]
     free_flow_s = 3.6 * chain.graph.length_m / chain.graph.speed_kmh
-    layer = chain.graph.layer(
+    table = pd.DataFrame(
         {
             "path_id": np.arange(1, len(merged) + 1),
             "from_camera": ids[views.camera[ends[0]]],
@@ -65,9 +67,14 @@ def path_layer(inference: Inference) -> tuple[gpd.GeoDataFrame, Choices]:
             "length_m": chain.between(paths, *ends, chain.graph.length_m).round(1),
             "free_flow_s": chain.between(paths, *ends, free_flow_s).round(1),
         },
-        chain.graph.draw(paths.steps, paths.counts, *(views.offset_m[end] for end in ends)),
-        "LineString",
     )
+
+    def draw(rows: IntArray) -> Any:
+        part = paths.take(rows)
+        offsets_m = (views.offset_m[end[rows]] for end in ends)
+        return chain.graph.links.join(part.steps, part.counts, *offsets_m)
+
+    layer = Deferred(table, draw, chain.graph.segments.crs)
     path, probability = np.full(len(gaps.status), -1), np.full(len(gaps.status), np.nan)
     path[main.gap] = path_of_group[rows.ngroup().to_numpy()][chosen]
     probability[main.gap] = main.share * answers.probability[chosen]

@@ -32,14 +32,14 @@ def find_outages(reads: Reads) -> Outages:
     If a silence covers a share f of those, n reads all miss it with probability (1 - f) ** n.
     """
     camera, seconds = reads.triggers
-    everyone = np.sort(seconds)
+    moments, counts = np.unique(seconds, return_counts=True)
+    earlier = np.cumsum(counts) - counts
     found = [np.empty((3, 0))]
     for rows in members(camera):
-        own = np.sort(seconds[rows])
-        others = len(everyone) - len(own)
-        before = np.searchsorted(everyone, own) - np.searchsorted(own, own)
+        own, others = np.sort(seconds[rows]), len(seconds) - len(rows)
+        before = earlier[np.searchsorted(moments, own)] - np.searchsorted(own, own)
         share = np.diff(before, prepend=0, append=others) / max(others, 1)
-        edges = np.concatenate([everyone[:1], own, everyone[-1:]])
+        edges = np.concatenate([moments[:1], own, moments[-1:]])
         # Reads come in bursts, of which only the first is news.
         bursts = 1 + (np.diff(own) > 1).sum()
         chance = (bursts + 1) * (1 - share) ** bursts

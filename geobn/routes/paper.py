@@ -6,7 +6,7 @@ from geobn import traffic
 from geobn.arrays import BoolArray, FloatArray, IntArray
 from geobn.jobs import Progress
 from geobn.network.geometry import angle_between
-from geobn.network.tags import usual_width_m
+from geobn.network.tags import best_width_m
 from geobn.routes.cases import Answers, Cases
 from geobn.routes.chain import Chain
 from geobn.routes.conditions import Conditions
@@ -84,13 +84,13 @@ class _Walker:
     def __init__(self, chain: Chain, conditions: Conditions, weighted: bool) -> None:
         graph, views = chain.graph, chain.views
         self.chain, self.weighted, self.density = chain, weighted, conditions.density_per_km
-        usual = np.repeat(usual_width_m(graph.segments), 2)
-        self.grade = road_grade(np.where(np.isnan(conditions.width_m), usual, conditions.width_m))
+        mapped = np.repeat(best_width_m(graph.segments), 2)
+        self.grade = road_grade(np.where(np.isnan(conditions.width_m), mapped, conditions.width_m))
         speeds = np.where(np.isnan(conditions.speed_kmh), graph.speed_kmh, conditions.speed_kmh)
         self.smoothness = np.array([traffic.smoothness(each, graph.speed_kmh) for each in speeds])
-        links = np.arange(len(usual))
-        self.heading = graph.heading(links, np.zeros(len(links)), graph.length_m)
-        self.view_xy = graph.lines.at(graph.station(views.link, views.offset_m), graph.lines.xy)
+        links = np.arange(len(mapped))
+        self.heading = graph.links.heading(links, np.zeros(len(links)), graph.length_m)
+        self.view_xy = graph.position(views.link, views.offset_m)
 
     def walk(self, cases: Cases, limit_m: FloatArray) -> tuple[Paths, FloatArray]:
         chain, graph = self.chain, self.chain.graph

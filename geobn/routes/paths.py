@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from geobn.arrays import FloatArray, IntArray, boundaries, owners, ranges
 
@@ -61,8 +62,12 @@ class Paths:
         return Paths(self.steps[ranges(self.starts + first, counts)], counts)
 
     def total(self, value_of_step: FloatArray) -> FloatArray:
-        return np.bincount(self.owner, value_of_step[self.steps], len(self))
+        return self._incidence(len(value_of_step)) @ value_of_step
 
     def load(self, weight_of_path: FloatArray, size: int) -> FloatArray:
         """The weight that passes over each link."""
-        return np.bincount(self.steps, np.repeat(weight_of_path, self.counts), size).astype(float)
+        return weight_of_path @ self._incidence(size)
+
+    def _incidence(self, size: int) -> sparse.csr_array:
+        parts = np.ones(len(self.steps)), self.steps, boundaries(self.counts)
+        return sparse.csr_array(parts, (len(self), size))

@@ -65,7 +65,7 @@ class Routes(Result):
             *self._journey(),
             flows,
             *report.trust(self.summary, self.gaps),
-            *report.busiest(self.flows, self.paths, self.gaps),
+            *report.busiest(self.flows, self.layers["paths"], self.gaps),
             report.camera_health(self.summary, self.cameras),
         ]
 

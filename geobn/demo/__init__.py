@@ -1,0 +1,1 @@
+"""A seeded synthetic town. Nothing in it is real."""

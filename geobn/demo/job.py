@@ -1,0 +1,43 @@
+"""Write the synthetic town's files, and run the main job on them."""
+
+from pathlib import Path
+
+from geobn.demo.town import simulate_town
+from geobn.errors import OutputError
+from geobn.io.geopackage import check_destination, staged, write_geopackage
+from geobn.jobs import Progress, portion
+from geobn.results.result import destinations
+from geobn.routes.job import infer_routes
+from geobn.routes.result import Routes
+
+SIMULATED = "This town, its cameras and its traffic are simulated. Nothing here is real."
+INPUTS = ("simulated_roads.gpkg", "simulated_cameras.csv", "simulated_sightings.csv")
+
+
+def run_demo(folder: Path, overwrite: bool, progress: Progress) -> tuple[Routes, Path]:
+    """Return the routes and the GeoPackage that holds them."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"{folder}: the folder cannot be made ({error.strerror}).") from error
+    inputs = [folder / name for name in INPUTS]
+    check_destination(inputs, [], overwrite)
+    for name in ("network.gpkg", "routes.gpkg"):
+        destinations(folder / name, inputs, overwrite)
+
+    progress(0.0, "Simulating a town")
+    town = simulate_town()
+    with staged(inputs, overwrite) as (roads, cameras, sightings):
+        write_geopackage(roads, {"roads": town.roads}, {})
+        town.cameras.to_csv(cameras, index=False)
+        town.sightings.to_csv(sightings, index=False)
+
+    most_seen = town.sightings.query("vehicle_id != 'NOREAD'").vehicle_id.value_counts().idxmax()
+    routes = infer_routes(
+        *inputs, keep_ids=True, vehicle=most_seen, progress=portion(progress, 0.3, 0.8)
+    )
+    progress(0.8, "Writing the results")
+    for result in (routes, routes.network):
+        result.notices.insert(0, SIMULATED)
+    routes.network.to_file(folder / "network.gpkg", overwrite=overwrite)
+    return routes, routes.to_file(folder / "routes.gpkg", overwrite=overwrite)
