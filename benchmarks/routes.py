@@ -41,7 +41,7 @@ def fastmm_gaps_per_second(routes: Routes, sightings: pd.DataFrame, cache: str) 
     def match() -> None:
         for track in tracks:
             matcher.match(
-                track, max_candidates=2, candidate_search_radius=10, gps_error=5, reference_speed=11
+                track, max_candidates=2, candidate_search_radius=1, gps_error=5, reference_speed=11
             )
 
     return sum(len(trip) - 1 for trip in trips) / best_time(match)

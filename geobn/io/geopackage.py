@@ -73,7 +73,9 @@ def write_geopackage(
     pyogrio.set_gdal_config_options(settings)
     try:
         for name, layer in layers.items():
-            for number, part in enumerate(layer.parts() if isinstance(layer, Deferred) else [layer]):
+            for number, part in enumerate(
+                layer.parts() if isinstance(layer, Deferred) else [layer]
+            ):
                 pyogrio.write_dataframe(
                     part,
                     path,

@@ -109,7 +109,9 @@ def _parse_ways(
     parts = pc.split_pattern(pc.replace_substring(nodes.flatten(), "y", "x"), "x")
     node_ids = pc.cast(pc.utf8_slice_codeunits(pc.list_element(parts, 0), 1), pa.int64())
     degrees = [pc.list_element(parts, i) for i in (1, 2)]
-    lon_lat = [pc.cast(pc.if_else(pc.equal(each, ""), "nan", each), pa.float64()) for each in degrees]
+    lon_lat = [
+        pc.cast(pc.if_else(pc.equal(each, ""), "nan", each), pa.float64()) for each in degrees
+    ]
     counts = pc.list_value_length(nodes).to_numpy().astype(np.int64)
     return pd.DataFrame(columns, ids[wanted]), counts, node_ids.to_numpy(), np.column_stack(lon_lat)
 

@@ -54,12 +54,16 @@ def layer_columns(options: RoadOptions) -> list[Column]:
         names = "oneway travel dir_travel traffic_direction travel_direction direction dir"
         chosen.append(Column("oneway", names, "oneway_column", options.oneway_column))
     rest = [key for key in tags.KEYS if key not in ("maxspeed", "width", "oneway", "area")]
-    return chosen + [Column(key, _OTHER_NAMES.get(key, key)) for key in rest]
+    return chosen + [Column(key, _OTHER_NAMES.get(key, key)) for key in [*rest, "other_tags"]]
 
 
 def describe_layer(table: Table, options: RoadOptions) -> pd.DataFrame:
     """Each row's attributes, with its id or else its row number as ``source_id``."""
     values = pd.DataFrame({role: table.text(role) for role in table.labels}, table.frame.index)
+    if "other_tags" in table:
+        # GDAL packs most OSM tags, one-way among them, into this one column.
+        packed = [dict(re.findall(r'"([^"]+)"=>"([^"]*)"', each)) for each in values.other_tags]
+        values = values.combine_first(pd.DataFrame(packed, values.index, list(tags.KEYS), "str"))
     if "oneway" in table:
         values["oneway"] = _travel(table, options.oneway_values)
     for role in ("bridge", "tunnel"):

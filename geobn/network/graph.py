@@ -69,7 +69,9 @@ class RoadGraph:
     def turn_angle(self, from_links: IntArray, to_links: IntArray) -> FloatArray:
         """Radians turned at the junction between links."""
         count = len(self.length_m)
-        leaving = self.links.heading(np.arange(count), np.zeros(count), np.full(count, HEADING_OVER_M))
+        leaving = self.links.heading(
+            np.arange(count), np.zeros(count), np.full(count, HEADING_OVER_M)
+        )
         return angle_between(leaving[from_links ^ 1] + np.pi, leaving[to_links])
 
     @cached_property

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import shapely
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
@@ -43,6 +44,10 @@ def node_lines(lines: Lines, level: FloatArray, within_m: float, crossings: bool
 def _components(pairs: IntArray, count: int) -> IntArray:
     graph = sparse.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=(count, count))
     return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def _first_at_each_place(xy: FloatArray, node: IntArray) -> BoolArray:
+    return ~pd.DataFrame(xy).assign(node=node).duplicated().to_numpy()
 
 
 class _Noder:
@@ -116,10 +121,11 @@ class _Noder:
 
     def join_ends_to_lines(self) -> None:
         lines, node, group = self.lines, self.nodes(), self._short_links()
-        points = shapely.points(lines.xy[self.ends])
+        ends = self.ends[_first_at_each_place(lines.xy[self.ends], node[self.ends])]
+        points = shapely.points(lines.xy[ends])
         end, line = lines.tree.query(points, "dwithin", self.within_m)
         distance = shapely.distance(points[end], lines.shapes[line])
-        end = self.ends[end]
+        end = ends[end]
         count = len(lines.counts)
         attached = np.isin(group[end] * count + line, group * count + lines.owner)
         # A junction that is already whole may lie on a flyover, so it must touch to join.

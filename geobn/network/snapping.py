@@ -33,7 +33,9 @@ def links_near(graph: RoadGraph, xy: FloatArray, within_m: float) -> Nearby:
     link = np.column_stack([2 * segment, 2 * segment + 1]).ravel()
     offset_m = np.column_stack([along_m, graph.lines.length[segment] - along_m]).ravel().clip(0)
     distance_m = np.repeat(shapely.distance(shapes, points[point]), 2)
-    heading = graph.links.heading(link, offset_m - HEADING_OVER_M / 2, offset_m + HEADING_OVER_M / 2)
+    heading = graph.links.heading(
+        link, offset_m - HEADING_OVER_M / 2, offset_m + HEADING_OVER_M / 2
+    )
     usable = graph.is_open[link]
     return Nearby(
         *(each[usable] for each in (np.repeat(point, 2), link, distance_m, offset_m, heading))

@@ -135,7 +135,9 @@ def describe_roads(
         for side in ("forward", "backward")
     )
     assumed = _parsed(highway, lambda kind: CLASS_KMH.get(kind, UNKNOWN_CLASS_KMH))
-    raised, sunk = (_parsed(text(key), lambda value: value not in _NO) for key in ("bridge", "tunnel"))
+    raised, sunk = (
+        _parsed(text(key), lambda value: value not in _NO) for key in ("bridge", "tunnel")
+    )
     layer = np.nan_to_num(_parsed(text("layer"), lambda value: pd.to_numeric(value, "coerce")))
     return pd.DataFrame(
         {

@@ -103,7 +103,10 @@ def busiest(flows: pd.DataFrame, paths: pd.DataFrame, gaps: pd.DataFrame) -> lis
         ["name", "segment_id", "vehicles_per_day", "expected_vehicles", "best_route_vehicles"]
     ]
     pairs = (
-        gaps[gaps.status == "routed"].groupby(["from_camera", "to_camera"]).size().nlargest(LISTED)
+        gaps.loc[gaps.status == "routed", ["from_camera", "to_camera"]]
+        .groupby(["from_camera", "to_camera"])
+        .size()
+        .nlargest(LISTED)
     )
     best = (
         pairs.rename("gaps")

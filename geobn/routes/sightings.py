@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from geobn.arrays import BoolArray, FloatArray, IntArray
 from geobn.errors import InputError
@@ -71,11 +73,10 @@ class Reads:
 
 def plate_keys(ids: pd.Index) -> pd.Index:
     """One spelling for "ab12 cde" and "AB12CDE", while "1-23" and "12-3" stay apart."""
-    keys = ids.str.upper()
-    if keys.str.contains("[ ·-]").any():
-        for pattern in (r"([^\d ·-])[ ·-]+(\d)", r"(\d)[ ·-]+([^\d ·-])"):
-            keys = keys.str.replace(pattern, r"\1\2", regex=True)
-    return keys
+    keys = pa.array(ids.str.upper())
+    for pattern in (r"(\pL)[ ·-]+(\d)", r"(\d)[ ·-]+(\pL)"):
+        keys = pc.replace_substring_regex(keys, pattern, r"\1\2")
+    return pd.Index(keys.to_pandas())
 
 
 def read_sightings(
@@ -96,7 +97,7 @@ def read_sightings(
     codes, spellings = pd.factorize(table.text("vehicle_id"))
     # Sorted, so that the order of the rows changes nothing.
     vehicle_of, keys = pd.factorize(plate_keys(spellings), sort=True)
-    bare = keys.str.lower().str.replace(r"[\s_.*?#/<>()\[\]-]", "", regex=True)
+    bare = keys.str.lower().str.replace(r"[ _.*?#/<>()\[\]-]", "", regex=True)
     vehicle = vehicle_of[codes]
     table.reject((bare.isin(UNREAD) | bare.str.fullmatch("0{5,}|x{5,}"))[vehicle], "plate not read")
     table.require_some("Check that the vehicle column holds plates or ids.")

@@ -1,0 +1,90 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+os.environ["PROJ_NETWORK"] = "OFF"
+
+from qgis.core import QgsApplication, QgsProject
+
+PLUGIN = Path(__file__).resolve().parents[2] / "qgis_plugin"
+OFFLINE = r"""[qgis]
+checkVersion=false
+allowVersionCheck=false
+[core]
+NewsFeed\httpsfeedqgisorg\disabled=true
+[app]
+news-feed\items\httpsfeedqgisorg\disabled=true
+plugin_installer\checkOnStart=false
+[plugins]
+automatically-check-for-updates=false
+[fonts]
+downloadMissingFonts=false
+[PythonPlugins]
+geobn_qgis=true
+processing=true
+"""
+
+
+@pytest.fixture(scope="session")
+def profiles(tmp_path_factory):
+    """A folder of QGIS profiles, whose default one has the plugin installed and enabled."""
+    folder = tmp_path_factory.mktemp("qgis")
+    profile = folder / "profiles/default"
+    shutil.copytree(PLUGIN, profile / "python/plugins/geobn_qgis")
+    (profile / "QGIS").mkdir()
+    (profile / "QGIS/QGIS3.ini").write_text(OFFLINE)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def application(profiles):
+    application = QgsApplication([], True)
+    application.initQgis()
+    sys.path.append(str(Path(QgsApplication.pkgDataPath(), "python/plugins")))
+    sys.path.append(str(profiles / "profiles/default/python/plugins"))
+    import geobn_qgis
+    from processing.core.Processing import Processing
+
+    Processing.initialize()
+    plugin = geobn_qgis.classFactory(None)
+    plugin.initProcessing()
+    yield application
+    plugin.unload()
+
+
+@pytest.fixture(autouse=True)
+def project(application):
+    yield QgsProject.instance()
+    QgsProject.instance().clear()
+
+
+@pytest.fixture(scope="session")
+def clean_environment():
+    return {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "PROJ_", "GDAL_"))}
+
+
+@pytest.fixture(scope="session")
+def geobn(clean_environment):
+    def run(*arguments):
+        command = [os.environ["GEOBN_PYTHON"], "-I", "-m", "geobn", *map(str, arguments)]
+        return subprocess.run(
+            command, env=clean_environment, check=True, capture_output=True
+        ).stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def town(tmp_path_factory, geobn):
+    """The demo's inputs as parameters."""
+    folder = tmp_path_factory.mktemp("a town with spaces")
+    geobn("demo", "-o", folder)
+    return {
+        "ROADS": str(folder / "simulated_roads.gpkg"),
+        "CAMERAS": str(folder / "simulated_cameras.csv"),
+        "SIGHTINGS": str(folder / "simulated_sightings.csv"),
+    }
