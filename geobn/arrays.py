@@ -25,6 +25,11 @@ def boundaries(counts: IntArray) -> IntArray:
     return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
 
 
+def totals(group: IntArray, weights: FloatArray | BoolArray, groups: int) -> FloatArray:
+    """The sum of the weights in each group."""
+    return np.bincount(group, weights, groups).astype(float, copy=False)
+
+
 def best_per_group(group: IntArray, loss: FloatArray) -> IntArray:
     """The position of each group's smallest loss, in group order; ties go to the first."""
     order = np.lexsort((loss, group))

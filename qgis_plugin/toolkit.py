@@ -29,8 +29,7 @@ def _interpreter() -> str:
     return str(python)
 
 
-def run(request: dict[str, Any], scratch: Path, feedback: Any
-) -> dict[str, Any] | None:
+def run(request: dict[str, Any], scratch: Path, feedback: Any) -> dict[str, Any] | None:
     """Return the job's result, or None if it was cancelled."""
     python = _interpreter()
     environment = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}

@@ -82,7 +82,10 @@ def _read(file: osmium.io.File, highways: Collection[str], keys: Sequence[str]) 
 
     turns = TagFilter(("type", "restriction"), ("type", "restriction:motorcar"))
     relations = osmium.FileProcessor(file, osmium.osm.RELATION).with_filter(turns)
-    return OsmRoads(tags, counts, node_ids, lon_lat, barriers, list(map(_restriction, relations)))
+    restrictions = [
+        _restriction(each) for each in relations if isinstance(each, osmium.osm.Relation)
+    ]
+    return OsmRoads(tags, counts, node_ids, lon_lat, barriers, restrictions)
 
 
 def _parse_ways(

@@ -125,7 +125,7 @@ def _from_grid(grid: cells.Grid, name: str, columns: Sequence[Column]) -> Table:
     if grid.delimiter:
         # An unquoted separator shifts every later cell, so none of the row can be trusted.
         width = max(i for i, label in enumerate(labels) if label) + 1
-        table.reject(filled[width:, used].any(axis=0), "more cells than the header has")
+        table.reject(filled[width:, used].sum(axis=0) > 0, "more cells than the header has")
         table.require_some("Put quotes around values that hold the separator.")
     return table
 

@@ -51,8 +51,9 @@ def name_of(source: Source, role: str) -> str:
 
 def origin_of(source: Source, role: str) -> Origin:
     if isinstance(source, pd.DataFrame):
-        table = source.to_wkb() if hasattr(source, "to_wkb") else source
-        table = table.astype(dict.fromkeys(table.select_dtypes("object", "str"), str))
+        table = source.to_wkb(hex=True) if hasattr(source, "to_wkb") else source
+        # Cells such as lists cannot be hashed as they are.
+        table = table.apply(lambda cells: cells.map(repr) if cells.dtype == object else cells)
         rows = pd.util.hash_pandas_object(table, index=False).to_numpy()
         return Origin(f"{role} (in memory)", hashlib.sha256(rows.tobytes()).hexdigest())
     if not is_path(source):

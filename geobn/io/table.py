@@ -111,7 +111,7 @@ class Table:
         if role in self and pd.api.types.is_numeric_dtype(self.frame[role]):
             return self.frame[role].to_numpy(float, na_value=np.nan, copy=True)
         text = self.text(role).str.lower().str.replace("\u2212", "-")
-        text = text.str.replace("[\\s'\u00a0\u202f\u2019]|°$", "", regex=True)
+        text = text.str.replace("[ '\u00a0\u202f\u2019]|°$", "", regex=True)
         if suffix:
             text = text.str.replace(f"({suffix})$", "", regex=True)
         if self._has_decimal_comma(role, text, decimal):

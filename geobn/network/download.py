@@ -54,8 +54,10 @@ def download(area: str | Box, options: RoadOptions) -> OsmRoads:
     classes = "|".join(highway_classes(options.service_roads))
     try:
         with _settings(osmnx.settings, settings | {k: url for k, url in servers.items() if url}):
-            is_place = isinstance(area, str)
-            outline = osmnx.geocode_to_gdf(area).union_all() if is_place else shapely.box(*area)
+            if isinstance(area, str):
+                outline = osmnx.geocode_to_gdf(area).union_all()
+            else:
+                outline = shapely.box(*area)
             if gpd.GeoSeries([outline], crs=4326).to_crs(6933).area[0] > MAX_AREA_KM2 * 1e6:
                 raise InputError(f"{area}: it is over {MAX_AREA_KM2:,} km². Use an OSM file.")
             graph = osmnx.graph_from_polygon(

@@ -66,23 +66,29 @@ class RoadGraph:
         """Points in metres, at offsets from the starts of links."""
         return self.links.at(self.links.station(links, offset_m), self.links.xy)
 
-    def turn_angle(self, from_links: IntArray, to_links: IntArray) -> FloatArray:
-        """Radians turned at the junction between links."""
+    @cached_property
+    def leaving(self) -> FloatArray:
+        """The heading at the start of each link."""
         count = len(self.length_m)
-        leaving = self.links.heading(
-            np.arange(count), np.zeros(count), np.full(count, HEADING_OVER_M)
-        )
-        return angle_between(leaving[from_links ^ 1] + np.pi, leaving[to_links])
+        return self.links.heading(np.arange(count), np.zeros(count), np.full(count, HEADING_OVER_M))
+
+    def turn_angle(self, from_links: IntArray, to_links: IntArray) -> FloatArray:
+        """Radians between the heading at the end of links and that at the start of others."""
+        return angle_between(self.leaving[from_links ^ 1] + np.pi, self.leaving[to_links])
 
     @cached_property
     def turns(self) -> Turns:
+        return self.turns_without(set())
+
+    def turns_without(self, also_banned: set[tuple[int, ...]]) -> Turns:
         links = np.flatnonzero(self.is_open)
         exits = links[np.argsort(self.tail_node[links], kind="stable")]
         fan = np.bincount(self.tail_node[links], minlength=self.tail_node.max() + 1)
         counts = fan[self.head_node[links]]
         tail = links[owners(counts)]
         head = exits[ranges(boundaries(fan)[self.head_node[links]], counts)]
-        return _without_bans(Turns(tail, head, np.arange(len(self.is_open))), self._banned_links())
+        every = Turns(tail, head, np.arange(len(self.is_open)))
+        return _without_bans(every, self._banned_links() | also_banned)
 
     def _banned_links(self) -> set[tuple[int, ...]]:
         steps = np.array([step for ban in self.bans for step in ban.steps], np.int64).reshape(-1, 2)

@@ -6,10 +6,12 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pyproj
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.transforms import BboxTransformTo
 
 from geobn.arrays import FloatArray
 from geobn.results.style import INK, Rule, Style, round_breaks
@@ -28,14 +30,8 @@ def draw_map(
     """Draw layers, the first at the bottom, with a legend and a scale bar."""
     focus = layers[0][0] if focus is None or focus.empty else focus
     crs = focus.estimate_utm_crs()
-    west, south, east, north = (
-        gpd.GeoSeries(
-            [shapely.box(*focus.total_bounds).segmentize(np.ptp(focus.total_bounds[::2]) / 8 or 1)],
-            crs=focus.crs,
-        )
-        .to_crs(crs)
-        .total_bounds
-    )
+    to_metres = pyproj.Transformer.from_crs(focus.crs, crs, always_xy=True)
+    west, south, east, north = to_metres.transform_bounds(*focus.total_bounds)
     margin = max(0.04 * max(east - west, north - south), 30)
     width_m, height_m = east - west + 2 * margin, north - south + 2 * margin
     if ax is None:
@@ -111,8 +107,6 @@ def _add_legends(ax: Axes, legends: Sequence[tuple[str, list[Line2D]]]) -> None:
 
 def _below(ax: Axes) -> Any:
     """The room that the axes were given, which a tall map does not fill."""
-    from matplotlib.transforms import BboxTransformTo
-
     return BboxTransformTo(ax.get_position(original=True)) + ax.figure.transFigure
 
 
@@ -142,10 +136,11 @@ def web_map(layers: Sequence[StyledLayer], tiles: str | None) -> Any:
             look = {"color": rule.colour, "weight": size, "dashArray": "8" if rule.dashed else None}
             if style.points:
                 look = {"color": "white", "weight": 1, "fillColor": rule.colour, "fillOpacity": 1}
+            swatch = f'<span style="color:{rule.colour}">&#9632;</span>'
             folium.GeoJson(
                 shown[chosen],
-                name=f'<span style="color:{rule.colour}">&#9632;</span> {style.title}: {rule.label}',
-                style_function=lambda _, look=look: look,
+                name=f"{swatch} {style.title}: {rule.label}",
+                style=look,
                 marker=folium.CircleMarker(radius=size / 2, fill=True) if style.points else None,
                 tooltip=folium.GeoJsonTooltip(fields),
             ).add_to(canvas)

@@ -183,7 +183,9 @@ class Result:
             Section(
                 "Rows left out",
                 ["The rejected table lists each one." if len(left_out) else "None."],
-                left_out.set_axis(["Input", "Reason", "Rows", "First row"], axis=1),
+                left_out.astype({"min": str}).set_axis(
+                    ["Input", "Reason", "Rows", "First row"], axis=1
+                ),
             ),
             Section(
                 "Inputs and options",

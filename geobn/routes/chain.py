@@ -6,12 +6,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from geobn.arrays import BoolArray, FloatArray, IntArray, boundaries, owners, ranges
+from geobn.arrays import BoolArray, FloatArray, IntArray, boundaries, owners, ranges, totals
 from geobn.network.graph import RoadGraph
 from geobn.network.tags import usual_width_m
 from geobn.routes.cameras import Views
 from geobn.routes.conditions import Conditions
 from geobn.routes.paths import Paths
+from geobn.routes.rings import full_circles
 
 
 @dataclass(frozen=True)
@@ -46,19 +47,6 @@ class Chain:
         self, graph: RoadGraph, views: Views, conditions: Conditions, costs: Costs
     ) -> None:
         self.graph, self.views, self.costs = graph, views, costs
-        turns = graph.turns
-        self.departure: IntArray = len(turns.link) + np.arange(len(views))
-        self.link: IntArray = np.concatenate([turns.link, views.link])
-        self.size = len(self.link)
-        # Circling a ring of one segment leads nowhere, and would be nearly free.
-        moves = np.flatnonzero(turns.tail != turns.head)
-        fan = np.bincount(turns.tail[moves], minlength=len(turns.link))
-        copied = moves[ranges(boundaries(fan)[views.link], fan[views.link])]
-        self.fan: IntArray = np.concatenate([fan, fan[views.link]])
-        self.first_move: IntArray = boundaries(self.fan)[:-1]
-        self.tail: IntArray = owners(self.fan)
-        self.head: IntArray = turns.head[np.concatenate([moves, copied])]
-
         observed = conditions.speed_kmh
         #: By period and link.
         self.seconds: FloatArray = (
@@ -67,11 +55,22 @@ class Chain:
         squeeze = np.repeat(usual_width_m(graph.segments), 2) / conditions.width_m
         feel = np.nan_to_num(squeeze, nan=1).clip(0.25, 4) ** costs.narrowness
         self.driving_cost: FloatArray = costs.per_second * self.seconds * feel
-        left, entered = self.link[self.tail], self.link[self.head]
-        turning = costs.per_radian * graph.turn_angle(left, entered)
-        turning += costs.per_u_turn * (left == entered ^ 1) + costs.per_segment
-        self._move_cost = turning + self.driving_cost[:, entered]
-        self._entered = entered
+
+        legal = graph.turns
+        legal_cost = self._cost_of(legal.link[legal.tail], legal.link[legal.head]).min(axis=0)
+        turns = graph.turns_without(full_circles(graph, legal_cost))
+        self.departure: IntArray = len(turns.link) + np.arange(len(views))
+        self.link: IntArray = np.concatenate([turns.link, views.link])
+        self.size = len(self.link)
+        fan = np.bincount(turns.tail, minlength=len(turns.link))
+        copied = ranges(boundaries(fan)[views.link], fan[views.link])
+        self.fan: IntArray = np.concatenate([fan, fan[views.link]])
+        self.first_move: IntArray = boundaries(self.fan)[:-1]
+        self.tail: IntArray = owners(self.fan)
+        self.head: IntArray = np.concatenate([turns.head, turns.head[copied]])
+
+        self._entered = self.link[self.head]
+        self._move_cost = self._cost_of(self.link[self.tail], self._entered)
         self._by_head = np.argsort(self.head, kind="stable")
         self._backward = sparse.csr_array(
             (
@@ -82,19 +81,27 @@ class Chain:
             shape=(self.size, self.size),
         )
 
+    def _cost_of(self, left: IntArray, entered: IntArray) -> FloatArray:
+        """By period, the cost of turning from links into others and driving those."""
+        turning = self.costs.per_radian * self.graph.turn_angle(left, entered)
+        turning += self.costs.per_u_turn * (left == entered ^ 1) + self.costs.per_segment
+        return turning + self.driving_cost[:, entered]
+
     def priced(self, period: int, silence_cost: FloatArray | None = None) -> "Priced":
         """The chain in one period, with a cost for passing each view unseen."""
         cost = self._move_cost[period]
         if silence_cost is not None:
-            on_link = np.bincount(self.views.link, silence_cost, len(self.graph.length_m))
-            cost = cost + on_link[self._entered]
+            cost = cost + self.on_links(silence_cost)[self._entered]
         backward = self._backward.copy()
         backward.data = cost[self._by_head]
         return Priced(self, cost, backward)
 
+    def on_links(self, value_of_view: FloatArray | BoolArray) -> FloatArray:
+        return totals(self.views.link, value_of_view, len(self.graph.length_m))
+
     def arrivals(self, view: int) -> IntArray:
         link, links = self.views.link[view], len(self.graph.length_m)
-        return np.append(link, links + np.flatnonzero(self.graph.turns.link[links:] == link))
+        return np.append(link, links + np.flatnonzero(self.link[links : self.departure[0]] == link))
 
     def is_direct(self, from_view: IntArray, to_view: IntArray) -> BoolArray:
         """Whether the second view lies further along the first one's link."""
@@ -139,5 +146,9 @@ class Priced:
         return Tree(cost_to_go, np.append(successor.clip(-1), -1), arrivals)
 
     def cost_from(self, view: int) -> FloatArray:
-        """The least cost from a view to every state."""
-        return dijkstra(self.backward.T.tocsr(), indices=self.chain.departure[view])
+        """The least cost from a view to every link."""
+        chain = self.chain
+        to_link = np.full(len(chain.graph.length_m), np.inf)
+        to_state = dijkstra(self.backward.T.tocsr(), indices=chain.departure[view])
+        np.minimum.at(to_link, chain.link, to_state)
+        return to_link

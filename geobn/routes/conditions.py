@@ -57,7 +57,7 @@ def read_conditions(graph: RoadGraph, options: RouteOptions) -> Conditions:
     period = _row_periods(table, graph, options)
     row, link = lookup.links_of_rows(table, graph.segments)
     table.reject(np.bincount(row, minlength=len(table)) == 0, "unknown segment")
-    table.reject(np.isnan(list(measured.values())).all(axis=0), "no measurement")
+    table.reject(np.isfinite(list(measured.values())).sum(axis=0) == 0, "no measurement")
     table.require_some("Use the segment_id or source_id that `geobn network` gives these roads.")
     row, link = row[table.kept[row]], link[table.kept[row]]
 
@@ -146,5 +146,5 @@ def _row_periods(table: Table, graph: RoadGraph, options: RouteOptions) -> IntAr
 def _mean(group: IntArray, values: FloatArray, groups: int) -> FloatArray:
     known = ~np.isnan(values)
     counts = np.bincount(group[known], minlength=groups)
-    totals = np.bincount(group[known], values[known], groups)
-    return np.divide(totals, counts, out=np.full(groups, np.nan), where=counts > 0)
+    sums = np.bincount(group[known], values[known], groups)
+    return np.divide(sums, counts, out=np.full(groups, np.nan), where=counts > 0)

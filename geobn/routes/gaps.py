@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
-from geobn.arrays import BoolArray, FloatArray, IntArray, best_per_group
+from geobn.arrays import BoolArray, FloatArray, IntArray, best_per_group, totals
 from geobn.routes.cases import Cases, Likeliest, likeliest
 from geobn.routes.chain import Chain
 from geobn.routes.directions import direction_shares
@@ -60,7 +60,12 @@ class Gaps:
     def vehicles(self) -> FloatArray:
         """The vehicles that drove each case."""
         legs = self.driven()
-        return np.bincount(legs.case, legs.share, len(self.cases)).astype(float)
+        return totals(legs.case, legs.share, len(self.cases))
+
+    def view_use(self, views: int) -> FloatArray:
+        """The routed gaps that start or end at each view."""
+        ends = np.append(self.cases.from_view, self.cases.to_view)
+        return totals(ends, np.tile(self.vehicles(), 2), views)
 
 
 def continues_trip(reads: Reads, status: IntArray) -> BoolArray:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from geobn.arrays import FloatArray, IntArray, best_per_group
 from geobn.jobs import Progress, no_progress, portion
@@ -42,11 +41,14 @@ class Inference:
     def link_probabilities(self, from_camera: int, to_camera: int) -> FloatArray:
         """The chance of driving each link between two cameras, off-peak and with none down."""
         chain, views = self.chain, self.chain.views
-        ends = pd.MultiIndex.from_product(
-            [np.flatnonzero(views.camera == each) for each in (from_camera, to_camera)]
+        starts, ends = (
+            np.repeat(views.of_camera[from_camera], 2),
+            np.tile(views.of_camera[to_camera], 2),
         )
-        zeros = np.zeros(len(ends), np.int64)
-        cases = Cases(*(ends.get_level_values(i).to_numpy(np.int64) for i in (0, 1)), zeros, zeros)
+        real = (starts >= 0) & (ends >= 0)
+        starts, ends = starts[real], ends[real]
+        zeros = np.zeros(len(starts), np.int64)
+        cases = Cases(starts, ends, zeros, zeros)
         cost = likeliest(chain, cases, self.rates.silence_cost).cost
         if not np.isfinite(cost).any():
             return np.zeros(len(chain.graph.length_m))
@@ -74,7 +76,7 @@ def infer(
     progress(0.0, "Sorting drives from stops")
     gaps = classify_gaps(chain, reads, period, options.stop_minutes)
     progress(0.2, "Estimating read rates")
-    outages = find_outages(reads)
+    outages = find_outages(chain, reads, gaps)
     gaps = split_by_outage(chain, reads, gaps, outages)
     rates, found = estimate_read_rates(chain, reads, gaps)
 

@@ -111,8 +111,9 @@ def _summary(inference: Inference, results: dict[str, pd.DataFrame], method: str
             "from": clock.describe(start),
             "to": clock.describe(end),
             "timezone": clock.zone.key if clock.zone else None,
-            "hours": (end - start) / 3600,
+            "hours": float(end - start) / 3600,
             "days": reads.days,
+            "busiest_day_share": _rounded(reads.by_day.max() / reads.by_day.sum()),
         },
         "rejected": len(results["rejected"]),
     }

@@ -160,12 +160,8 @@ def camera_layer(inference: Inference) -> gpd.GeoDataFrame:
     matched[routed] = matched[routed + 1] = True
     read_count = np.bincount(reads.camera, minlength=count)
 
-    vehicles = gaps.vehicles()
-    use = sum(
-        np.bincount(end, vehicles, len(views)) for end in (gaps.cases.from_view, gaps.cases.to_view)
-    )
     main = np.zeros(count, np.int64)
-    main[cameras.on_road] = best_per_group(views.camera, -np.asarray(use))
+    main[cameras.on_road] = best_per_group(views.camera, -gaps.view_use(len(views)))
     off = ~cameras.on_road
     where = inference.chain.graph.identify(views.link[main])
     down_h = np.bincount(outages.camera, (outages.end_s - outages.start_s) / 3600, count)

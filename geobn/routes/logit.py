@@ -124,8 +124,10 @@ def _is_sound(solution: Solution, move_weight: FloatArray) -> bool:
     return bool((expected_excess <= allowed)[corridor.origins].all())
 
 
-def best_routes(corridor: Corridor) -> tuple[Paths, IntArray, FloatArray]:
+def best_routes(corridor: Corridor, link: IntArray) -> tuple[Paths, IntArray, FloatArray]:
     """Each origin's best route and its plausible alternatives: states, origin and excess.
+
+    ``link`` gives the link of each state.
 
     Every route follows the tree except at a few side steps. So the next best is always one that
     was already found, with one more side step after its last.
@@ -167,13 +169,14 @@ def best_routes(corridor: Corridor) -> tuple[Paths, IntArray, FloatArray]:
             np.append(seen, rest.steps)[ranges(starts, counts)], end - begin + rest.counts
         )
         seen = np.append(seen, latest.steps)
-        simple = np.flatnonzero(~_loops(latest, len(corridor.states)))
+        simple = np.flatnonzero(~_loops(latest.without(1).through(link)))
         kept.append((latest.take(simple), origin[simple], excess[simple]))
         wanted[origin[simple]] -= 1
     paths, origins, excesses = zip(*kept, strict=True)
     return Paths.stack(paths), np.concatenate(origins), np.concatenate(excesses)
 
 
-def _loops(paths: Paths, size: int) -> BoolArray:
+def _loops(paths: Paths) -> BoolArray:
+    size = paths.steps.max() + 1
     visits = np.sort(paths.owner * size + paths.steps)
     return np.bincount(visits[1:][np.diff(visits) == 0] // size, minlength=len(paths)) > 0

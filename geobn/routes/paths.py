@@ -62,12 +62,12 @@ class Paths:
         return Paths(self.steps[ranges(self.starts + first, counts)], counts)
 
     def total(self, value_of_step: FloatArray) -> FloatArray:
-        return self._incidence(len(value_of_step)) @ value_of_step
+        return self.incidence(len(value_of_step)) @ value_of_step
 
     def load(self, weight_of_path: FloatArray, size: int) -> FloatArray:
         """The weight that passes over each link."""
-        return weight_of_path @ self._incidence(size)
+        return weight_of_path @ self.incidence(size)
 
-    def _incidence(self, size: int) -> sparse.csr_array:
+    def incidence(self, size: int) -> sparse.csr_array:
         parts = np.ones(len(self.steps)), self.steps, boundaries(self.counts)
         return sparse.csr_array(parts, (len(self), size))

@@ -40,7 +40,7 @@ def answer_cases(
         visits[corridor.origins] = 0
         np.add.at(entries, link, visits)
         plausible[link[corridor.detour <= logit.PLAUSIBLE]] = True
-        paths, origin, excess = logit.best_routes(corridor)
+        paths, origin, excess = logit.best_routes(corridor, link)
         found.append((paths.through(link), rows[origin], solution.probability(origin, excess)))
     parts, case, probability = zip(*found, strict=True)
     return Answers(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geobn.arrays import BoolArray, FloatArray, members
+from geobn.arrays import BoolArray, FloatArray, members, totals
 from geobn.routes.cases import Cases, Likeliest, likeliest
 from geobn.routes.chain import Chain
 from geobn.routes.gaps import Gaps, continues_trip
@@ -42,11 +42,11 @@ def estimate_read_rates(chain: Chain, reads: Reads, gaps: Gaps) -> tuple[ReadRat
     views, cases, found = chain.views, gaps.cases, gaps.likeliest
     legs, vehicles = gaps.driven(), gaps.vehicles()
     middle = legs.take(continues_trip(reads, gaps.status)[legs.gap])
-    hits = np.bincount(cases.from_view[middle.case], middle.share, len(views))
+    hits = totals(cases.from_view[middle.case], middle.share, len(views))
     if not hits.sum():
         return ReadRates(np.nan, np.full(len(views), np.nan), 0, 0), found
-    live = _live_views(chain, reads, cases, vehicles)
-    watched = np.bincount(views.link, live, len(chain.graph.length_m))
+    live = _live_views(chain, reads, gaps)
+    watched = chain.on_links(live)
     # A path that passes no camera only gains on its rivals as silence gets dearer.
     exposed = np.flatnonzero(found.paths.without(1, 1).total(watched) > 0)
     rates = _rates(hits, _misses(chain, cases, found.paths, vehicles), live)
@@ -63,15 +63,15 @@ def estimate_read_rates(chain: Chain, reads: Reads, gaps: Gaps) -> tuple[ReadRat
 
 def cost_bound(chain: Chain, silent: Likeliest, rates: ReadRates) -> FloatArray:
     """No case costs more than the path that was best before silence had a price."""
-    on_link = np.bincount(chain.views.link, rates.silence_cost, len(chain.graph.length_m))
+    on_link = chain.on_links(rates.silence_cost)
     return silent.cost + silent.paths.total(on_link) + 1e-6
 
 
-def _live_views(chain: Chain, reads: Reads, cases: Cases, vehicles: FloatArray) -> BoolArray:
+def _live_views(chain: Chain, reads: Reads, gaps: Gaps) -> BoolArray:
     """Views that work: not a dead camera's, nor the side that a camera turns out not to face."""
     views = chain.views
     fired = np.bincount(reads.triggers[0], minlength=len(views.of_camera)) > 0
-    used = sum(np.bincount(end, vehicles, len(views)) for end in (cases.from_view, cases.to_view))
+    used = gaps.view_use(len(views))
     of_camera = np.bincount(views.camera, used)[views.camera]
     return fired[views.camera] & (used >= 0.1 * of_camera)
 

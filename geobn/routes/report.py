@@ -14,14 +14,16 @@ MEANINGS = {
     "unreachable": "No legal route joins the cameras. Check bearings and the network's problems.",
     "failed": "The published walk never reached the second camera.",
 }
+_WALK = (
+    "Each route takes the likeliest road at every junction, {}. Its probability is the product of "
+    "those choices, and is not a calibrated chance of being right."
+)
 METHODS = {
-    "posterior": "Every legal route between two sightings is weighed by its driving time, its turns "
-    "and the working cameras that it would have passed unseen. The probabilities are the model's "
-    "own: they have not been checked against routes driven in this area.",
-    "paper": "Each route takes the likeliest road at every junction, by the published weights. Its "
-    "probability is the product of those choices, and is not a calibrated chance of being right.",
-    "traditional": "Each route takes the likeliest road at every junction, with all factors weighed "
-    "alike. Its probability is the product of those choices, and is not a calibrated chance.",
+    "posterior": "Every legal route between two sightings is weighed by its driving time, its "
+    "turns and the working cameras that it would have passed unseen. The probabilities are the "
+    "model's own: they have not been checked against routes driven in this area.",
+    "paper": _WALK.format("by the published weights"),
+    "traditional": _WALK.format("with all factors weighed alike"),
 }
 LISTED = 12
 
@@ -34,7 +36,7 @@ def headline(summary: dict[str, Any]) -> list[str]:
         f"Routed {routed:,} of {summary['gaps']:,} gaps between sightings, from "
         f"{summary['reads']:,} reads of {summary['vehicles']:,} vehicles at "
         f"{summary['cameras_with_reads']:,} cameras. Rows left out: {summary['rejected']:,}.",
-        f"Flows cover {period['from']} to {period['to']}{zone}, counted as {days}. They hold only "
+        f"Flows cover {period['from']} to {period['to']}{zone}, {days} of data. They hold only "
         f"vehicles read twice ({summary['matched_share']:.0%} of reads), so they are not traffic "
         "counts.",
     ]
@@ -58,6 +60,11 @@ def notices(summary: dict[str, Any]) -> list[str]:
         found.append(
             f"The data span {summary['period']['hours']:.1f} hours. Vehicles per day are those of "
             "these hours alone, not scaled up."
+        )
+    if (busiest_day := summary["period"]["busiest_day_share"]) * summary["period"]["days"] > 2:
+        found.append(
+            f"One day holds {busiest_day:.0%} of the reads, so vehicles per day, a mean over "
+            f"{summary['period']['days']:,} days, describe no typical day."
         )
     return found
 
@@ -97,8 +104,9 @@ def busiest(flows: pd.DataFrame, paths: pd.DataFrame, gaps: pd.DataFrame) -> lis
     ranked = flows[flows.expected_vehicles > 0].sort_values(
         "expected_vehicles", ascending=False, kind="stable"
     )
-    road = ranked.name.mask(ranked.name == "", "Road " + ranked.source_id)
-    roads = ranked.assign(name=road).drop_duplicates("name").head(LISTED)
+    if (ranked.name == "").all():
+        ranked = ranked.assign(name=ranked.source_id)
+    roads = ranked[ranked.name != ""].drop_duplicates("name").head(LISTED)
     roads = roads[
         ["name", "segment_id", "vehicles_per_day", "expected_vehicles", "best_route_vehicles"]
     ]
@@ -117,8 +125,8 @@ def busiest(flows: pd.DataFrame, paths: pd.DataFrame, gaps: pd.DataFrame) -> lis
         Section(
             "Busiest roads",
             [
-                "The busiest segment and direction of each. Where the last two columns agree, the "
-                "number does not hang on how vehicles were shared among routes."
+                "The busiest segment and direction of each named road. Where the last two columns "
+                "agree, the number does not hang on how vehicles were shared among routes."
             ],
             roads.astype({"segment_id": str}).set_axis(
                 ["Road", "Segment", "Per day", "Expected in all", "By best routes alone"], axis=1
@@ -140,14 +148,14 @@ def camera_health(summary: dict[str, Any], cameras: pd.DataFrame) -> Section:
         )
     else:
         rate = (
-            f"Working cameras read an estimated {summary['read_rate']:.0%} of passing vehicles, from "
-            f"{summary['read_rate_passes']:,} passes between two other reads."
+            f"Working cameras read an estimated {summary['read_rate']:.0%} of passing vehicles, "
+            f"from {summary['read_rate_passes']:,} passes between two other reads."
         )
     status = summary["camera_status"]
     down = (
         f"Cameras with no reads: {status.get('no_reads', 0):,}. Down for a time: "
-        f"{status.get('outage', 0):,}. Their silence does not steer routes. A camera's matched share "
-        "is the part of its reads that belong to a routed gap. The busiest, then any in trouble:"
+        f"{status.get('outage', 0):,}. Their silence does not steer routes. A camera's matched "
+        "share is the part of its reads in a routed gap. The busiest, then any in trouble:"
     )
     by_reads = cameras.sort_values("reads", ascending=False, kind="stable")
     troubled = by_reads[by_reads.status != "working"].sort_values(

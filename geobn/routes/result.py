@@ -56,8 +56,8 @@ class Routes(Result):
     def sections(self) -> list[Section]:
         flows = self.map_section(
             "Flows",
-            "Each direction is drawn on its own right. Grey roads lie on no plausible route between "
-            "two cameras: nothing is known of their traffic.",
+            "Each direction is drawn on its own right. Grey roads lie on no plausible route "
+            "between two cameras: nothing is known of their traffic.",
             self.styled(),
             focus=self.flows[self.flows.observed],
         )
@@ -75,6 +75,9 @@ class Routes(Result):
         journey = self.journey
         steps = journey[journey.part != "seen"].head(100)
         steps = steps[["from_camera", "to_camera", "from_time", "to_time", "status", "probability"]]
+        if zone := self.summary["period"]["timezone"]:
+            for column in steps.select_dtypes("datetimetz"):
+                steps[column] = steps[column].dt.tz_convert(zone).dt.tz_localize(None)
         labels = ["From", "To", "Left", "Arrived", "Status", "Probability %"]
         return [
             self.map_section(

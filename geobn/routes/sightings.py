@@ -31,6 +31,8 @@ UNREAD = (
 )
 # Cameras over neighbouring lanes can both catch one vehicle.
 SAME_PLACE_M = 25.0
+# A day with less of the mean day's reads than this is a wrong clock or a survey's overrun.
+STRAY_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,22 @@ class Reads:
         return np.diff(self.seconds)[self.before]
 
     @cached_property
+    def midway_s(self) -> FloatArray:
+        return self.seconds[self.before] + self.elapsed_s / 2
+
+    @cached_property
+    def by_day(self) -> IntArray:
+        """The reads in each 24 hours that has any, so that noon to noon is one day."""
+        local = np.sort(self.clock.local(self.triggers[1]))
+        bounds = [0]
+        while bounds[-1] < len(local):
+            bounds.append(int(np.searchsorted(local, local[bounds[-1]] + DAY_S)))
+        return np.diff(bounds)
+
+    @cached_property
     def days(self) -> int:
-        """The days with any read; a survey from noon to noon counts as one."""
-        seconds = self.triggers[1]
-        dates = len(pd.unique(self.clock.local(seconds) // DAY_S))
-        return max(1, min(dates, int(np.ceil(np.ptp(seconds) / DAY_S - 0.05))))
+        """Days of data, without those made by a few stray or late reads."""
+        return int((self.by_day >= STRAY_SHARE * self.by_day.mean()).sum())
 
     def find(self, vehicle_id: str) -> int:
         wanted = plate_keys(pd.Index([str(vehicle_id).strip()], dtype="str"))[0]

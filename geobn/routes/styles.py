@@ -61,5 +61,5 @@ def flow_style(busiest_per_day: float) -> Style:
     ):
         label = f"{low:,g} to {high:,g}" if low else f"Under {high:,g}"
         label = f"{low:,g} or more" if high == math.inf else label
-        rules.append(Rule(label, colour, size_mm, between=(low, high)))
-    return Style("Matched vehicles per day", "vehicles_per_day", tuple(rules), by_direction=True)
+        rules.append(Rule(f"{label} a day", colour, size_mm, between=(low, high)))
+    return Style("Matched vehicles", "vehicles_per_day", tuple(rules), by_direction=True)
