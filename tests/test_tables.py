@@ -102,6 +102,7 @@ def test_a_shifted_row_is_counted_by_its_spreadsheet_number(tmp_path):
         ("a.csv", b"id,name\n", "no rows"),
         ("a.csv", b"place,name\nx,y\n", "no column for id.*place.*--id-column"),
         ("a.csv", b'id,name\n1,"Main\n2,High\n', "unclosed quote"),
+        ("a.csv", b"id,name\n1,Main Street\n2,High\0 Street\n", "text"),
         ("a.csv", b"id,id\n1,2\n", "two columns"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "cut off"),
         ("a.xlsx", b"PK\x03\x04 and no more", "workbook"),
@@ -130,3 +131,12 @@ def test_a_comma_that_could_mean_either_is_not_guessed():
     table = read_table(pd.DataFrame({"id": "a", "lon": ["1,234"]}), "cameras", COLUMNS)
     with pytest.raises(InputError, match=r"row 1.*fraction or thousands"):
         table.numbers("x")
+
+
+def test_full_width_digits_and_dotted_thousands(tmp_path):
+    wide = "8.5".translate({code: code + 0xFEE0 for code in range(33, 127)})
+    (path := tmp_path / "a.csv").write_text(
+        f"id;lon;name\n1;\u2212{wide};1.200\n2;3;950\n", "utf-8"
+    )
+    table = read_table(path, "cameras", COLUMNS)
+    assert (table.numbers("x").tolist(), table.numbers("name").tolist()) == ([-8.5, 3], [1200, 950])

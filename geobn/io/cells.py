@@ -50,6 +50,8 @@ def read_text(path: Path, encoding: str | None) -> Grid:
     text = _decoded(path, encoding)
     if not text.strip():
         raise InputError(f"{path.name}: the file is empty. Export it again.")
+    if "\0" in text:
+        raise InputError(f"{path.name}: it is damaged or not text. Export it again as CSV.")
     lines = text[:200_000].splitlines()[:SAMPLE_LINES]
     dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=DELIMITERS)
     delimiter = (dialect and dialect.delimiter) or ","

@@ -66,6 +66,18 @@ def as_text(values: pd.Series) -> pd.Series:
     return text.str.removesuffix(".0") if pd.api.types.is_float_dtype(values) else text
 
 
+def folded(text: Any) -> Any:
+    """Text without its case, and with full-width and look-alike characters made plain."""
+    if not text.str.isascii().all():
+        text = text.str.normalize("NFKC").str.replace("\u2212", "-")
+    return text.str.lower()
+
+
+def id_keys(text: Any) -> Any:
+    """Ids as they compare after a spreadsheet has dropped their zeros or added ".0"."""
+    return folded(text).str.replace(r"^0*([0-9]+)(\.0)?$", r"\1", regex=True)
+
+
 @dataclass
 class Table:
     """Rows indexed by their number in the file, and an account of those left out."""
@@ -100,8 +112,12 @@ class Table:
             return pd.Series("", index=self.frame.index, dtype="str")
         return as_text(self.frame[role])
 
+    def words(self, role: str) -> pd.Series:
+        """A column as text to be understood, not kept: see `folded`."""
+        return folded(self.text(role))
+
     def filled(self, role: str) -> BoolArray:
-        return ~self.text(role).str.lower().isin(BLANKS).to_numpy()
+        return ~self.words(role).isin(BLANKS).to_numpy()
 
     def numbers(self, role: str, *, decimal: bool = False, suffix: str = "") -> FloatArray:
         """A column as numbers, NaN where it holds none.
@@ -110,8 +126,7 @@ class Table:
         """
         if role in self and pd.api.types.is_numeric_dtype(self.frame[role]):
             return self.frame[role].to_numpy(float, na_value=np.nan, copy=True)
-        text = self.text(role).str.lower().str.replace("\u2212", "-")
-        text = text.str.replace("[ '\u00a0\u202f\u2019]|°$", "", regex=True)
+        text = self.words(role).str.replace("[ '\u2019]|°$", "", regex=True)
         if suffix:
             text = text.str.replace(f"({suffix})$", "", regex=True)
         if self._has_decimal_comma(role, text, decimal):
@@ -126,7 +141,10 @@ class Table:
     def _has_decimal_comma(self, role: str, text: pd.Series, decimal: bool) -> bool:
         commas = text[text.str.fullmatch(r"[-+]?[\d.]*,[\d.,]+")]
         if commas.empty:
-            return False
+            # Semicolons come with dots between thousands.
+            dots = text[text.str.contains(".", regex=False)]
+            european = self.delimiter == ";" and not decimal and not dots.empty
+            return european and bool(dots.str.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+").all())
         if not commas.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?").all():
             return True
         if text.str.fullmatch(r"[-+]?[\d,]*\.\d+|[-+]?\d+(,\d{3}){2,}").any():

@@ -14,7 +14,7 @@ from dateutil import parser
 
 from geobn.arrays import BoolArray, FloatArray
 from geobn.errors import InputError
-from geobn.io.table import Column, Table
+from geobn.io.table import Column, Table, folded
 
 DAY_S = 86_400
 TIME_NAMES = (
@@ -136,8 +136,7 @@ def _parse(table: Table, date_order: str) -> tuple[FloatArray, BoolArray, Form]:
             except pa.ArrowInvalid:
                 continue
             return _seconds(stamps), everywhere & bool(zone), "local"
-    text = text.str.lower().str.replace("[\u00a0\u202f]", " ", regex=True)
-    text = text.str.replace(_COMPACT, r"\1-\2-\3 \4:\5:\6\7\8", regex=True)
+    text = folded(text).str.replace(_COMPACT, r"\1-\2-\3 \4:\5:\6\7\8", regex=True)
     if text.str.fullmatch(r"[-+]?\d[\d.,' ]*(e\+?\d+)?").sum() > (text != "").sum() / 2:
         return _parse_numbers(table)
     return _parse_text(table, text, date_order)
@@ -149,7 +148,7 @@ def _parse_numbers(table: Table) -> tuple[FloatArray, BoolArray, Form]:
     known = values[~np.isnan(values)]
     typical = np.median(known) if known.size else 0
     in_days = _SPREADSHEET_DAYS[0] < typical < _SPREADSHEET_DAYS[1] and np.ptp(known) < 1_000
-    if "date" in table or (in_days and (np.round(known, 3) != known).any()):
+    if ("date" in table and typical < 1e8) or (in_days and (np.round(known, 3) != known).any()):
         raise table.error(
             table.rows[0],
             "time",
@@ -183,7 +182,7 @@ def _parse_text(
 
     dates = (part("date") + part("year")).str.strip()
     if "date" in table:
-        apart = table.text("date").str.lower().str.replace(r"[t ]00:00(:00)?$", "", regex=True)
+        apart = table.words("date").str.replace(r"[t ]00:00(:00)?$", "", regex=True)
         dates = dates.mask(dates == "", apart)
     if (dates[valid] == "").all():
         return clock, zoned, "time_of_day"

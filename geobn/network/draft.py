@@ -30,7 +30,7 @@ SEGMENT_TYPES = {
     "lanes": "float64",
     "width_m": "float64",
     "width_surveyed": "bool",
-    "level": "float64",
+    "z_level": "float64",
 }
 
 

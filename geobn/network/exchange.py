@@ -37,7 +37,7 @@ def to_networkx(graph: RoadGraph) -> Any:
         oneway=edges.travel != "both",
         reversed=against,
         width=edges.width_m,
-        layer=edges.level,
+        layer=edges.z_level,
         length=graph.length_m[links],
         speed_kph=graph.speed_kmh[links],
         travel_time=graph.length_m[links] / graph.speed_kmh[links] * 3.6,

@@ -27,7 +27,7 @@ _OTHER_NAMES = {
     "highway": "highway fclass road_class roadclass class",
     "name": "name road_name street_name street st_name fullname",
     "lanes": "lanes num_lanes lane_count n_lanes",
-    "layer": "layer level z_level",
+    "layer": "layer z_level",
     "maxspeed:backward": "maxspeed:backward back_speed_kmh",
 }
 
@@ -82,7 +82,7 @@ def describe_layer(table: Table, options: RoadOptions) -> pd.DataFrame:
 
 def _travel(table: Table, own_codes: str | None) -> pd.Series:
     """The layer's one-way codes as words; blank where it does not say."""
-    codes = table.text("oneway").str.lower().str.replace(r"\s+", "", regex=True)
+    codes = table.words("oneway").str.replace(r"\s+", "", regex=True)
     codes = codes.str.removesuffix(".0")
     own = dict(
         each.partition("=")[::2] for each in re.findall(r"[^,;\s]+", (own_codes or "").lower())
@@ -128,7 +128,9 @@ def draft_from_layer(table: Table, options: RoadOptions) -> Draft:
     placed = with_crs(gpd.GeoSeries(parts, crs=table.geometry.crs), options.crs, table.name)
     lines = Lines.of(placed, Ground(placed, table.name), heights=bool(placed.has_z.any()))
     roads = roads.iloc[row].assign(row=row)
-    noded = node_lines(lines, roads.level.to_numpy(), options.join_within_m, options.join_crossings)
+    noded = node_lines(
+        lines, roads.z_level.to_numpy(), options.join_within_m, options.join_crossings
+    )
     coordinates = np.nan_to_num(noded.coordinates)
     cut = cut_into_segments(
         roads, coordinates, noded.line_of, noded.node_of, noded.is_cut, placed.crs

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from geobn.arrays import IntArray
-from geobn.io.table import BLANKS, Column, Table
+from geobn.io.table import BLANKS, Column, Table, as_text, id_keys
 from geobn.network.tags import TRAVEL_SPELLINGS
 
 SEGMENT = Column("segment_id", "segment_id segment link_id road_id edge_id road_number id")
@@ -24,18 +24,15 @@ def segments_named(segments: pd.DataFrame, keys: pd.Series, *columns: str) -> pd
 
     A key is looked for in each column in turn, and the first that has it decides.
     """
-    keys = pd.DataFrame({"row": np.arange(len(keys)), "key": _plain(keys).to_numpy()})
+    keys = pd.DataFrame({"row": np.arange(len(keys)), "key": id_keys(keys).to_numpy()})
     keys, found = keys[keys.key != ""], []
     for column in columns:
-        held = pd.DataFrame({"key": _plain(segments[column]), "segment": np.arange(len(segments))})
+        held = pd.DataFrame(
+            {"key": id_keys(as_text(segments[column])), "segment": np.arange(len(segments))}
+        )
         found.append(keys.merge(held, on="key")[["row", "segment"]])
         keys = keys[~keys.row.isin(found[-1].row)]
     return pd.concat(found, ignore_index=True)
-
-
-def _plain(values: pd.Series) -> pd.Series:
-    text = values.astype("str").str.strip().str.lower()
-    return text.str.replace(r"^0*(\d+)(\.0)?$", r"\1", regex=True)
 
 
 def links_of_rows(table: Table, segments: pd.DataFrame) -> tuple[IntArray, IntArray]:
@@ -53,7 +50,7 @@ def links_of_rows(table: Table, segments: pd.DataFrame) -> tuple[IntArray, IntAr
 def directed(table: Table, row: IntArray, segment: IntArray) -> tuple[IntArray, IntArray]:
     """Turn pairs of a row and a segment into pairs of a row and each link that the row means."""
     meanings = dict.fromkeys(BLANKS, "both") | TRAVEL_SPELLINGS | {"-": "backward", "+1": "forward"}
-    travel = table.text("direction").str.lower().str.removesuffix(".0").map(meanings)
+    travel = table.words("direction").str.removesuffix(".0").map(meanings)
     table.refuse(
         ~travel.isin(["forward", "backward", "both"]).to_numpy(),
         "direction",

@@ -152,7 +152,7 @@ def describe_roads(
             "width_m": _parsed(text("width"), lambda value: parse_width_m(value, width_in_feet)),
             # OSM gives widths for a few odd roads, too few to compare routes by.
             "width_surveyed": False,
-            "level": np.where(layer == 0, raised - sunk, layer),
+            "z_level": np.where(layer == 0, raised - sunk, layer),
             "is_area": text("area") == "yes",
         }
     )

@@ -11,7 +11,7 @@ from geobn.arrays import BoolArray, FloatArray, IntArray, best_per_group
 from geobn.errors import InputError
 from geobn.io.points import position_columns, read_points
 from geobn.io.reader import read_table
-from geobn.io.table import Column, Table
+from geobn.io.table import Column, Table, id_keys
 from geobn.jobs import Source
 from geobn.network.geometry import angle_between
 from geobn.network.graph import RoadGraph
@@ -67,13 +67,9 @@ class Cameras:
         """Each name's camera, or -1. Case and leading zeros count only where they must."""
         codes, spellings = pd.factorize(names)
         exact = self.ids.get_indexer(spellings)
-        loose = pd.Series(np.arange(len(self)), _loosely(self.ids))
-        loose = loose[~loose.index.duplicated(keep=False)].reindex(_loosely(spellings))
+        loose = pd.Series(np.arange(len(self)), id_keys(self.ids))
+        loose = loose[~loose.index.duplicated(keep=False)].reindex(id_keys(spellings))
         return np.where(exact >= 0, exact, loose.fillna(-1).to_numpy(np.int64))[codes]
-
-
-def _loosely(ids: pd.Index) -> pd.Index:
-    return ids.str.lower().str.replace(r"^0*(\d+)(\.0)?$", r"\1", regex=True)
 
 
 def read_cameras(source: Source, graph: RoadGraph, options: RouteOptions) -> Cameras:
@@ -128,12 +124,12 @@ def read_cameras(source: Source, graph: RoadGraph, options: RouteOptions) -> Cam
 
 def _bearings(table: Table) -> tuple[FloatArray, FloatArray]:
     """Radians from north, NaN if unknown, and how far off each may be through rounding."""
-    text = table.text("bearing").str.lower()
+    text = table.words("bearing")
     letters = text.str.replace(r"[\s_.-]|(bound|wards?|b)$", "", regex=True)
     for word in ("north", "east", "south", "west"):
         letters = letters.str.replace(word, word[0])
     compass = letters.map({name: 22.5 * i for i, name in enumerate(COMPASS)}).to_numpy(float)
-    degrees = table.numbers("bearing", decimal=True, suffix="deg|degrees|º")
+    degrees = table.numbers("bearing", decimal=True, suffix="deg|degrees|o")
     bearing = np.where(np.isnan(compass), degrees, compass)
     either = text.isin(["both", "b", "any", "two-way", "bidirectional", "?"]).to_numpy()
     table.refuse(

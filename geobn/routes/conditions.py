@@ -137,7 +137,7 @@ def _row_periods(table: Table, graph: RoadGraph, options: RouteOptions) -> IntAr
             date_order=options.date_order,
         )
         return periods(np.nan_to_num(seconds), clock, options.peak_spans())
-    words = table.text("period").str.lower().str.replace(r"[\s_-]", "", regex=True)
+    words = table.words("period").str.replace(r"[\s_-]", "", regex=True)
     named = words.map({"": -1, "offpeak": OFF_PEAK, "peak": PEAK})
     table.refuse(named.isna().to_numpy(), "period", 'is neither "peak" nor "off-peak".')
     return named.to_numpy(np.int64)

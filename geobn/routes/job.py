@@ -77,7 +77,7 @@ def infer_routes(
         options=settings,
         inputs=network.inputs | {role: origin_of(each, role) for role, each in sources.items()},
         model=_model(inference, settings.method),
-        notices=[*network.notices, *report.notices(summary)],
+        notices=[*network.notices, *report.notices(summary, tables)],
         network=network,
         inference=inference,
     )

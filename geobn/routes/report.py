@@ -1,11 +1,14 @@
 """What the report says about routes, and how far to trust them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from geobn.io.table import Table, rejected_rows
 from geobn.results.report import Section
+from geobn.routes.sightings import ROUTINE_REASONS
 
 MEANINGS = {
     "routed": "Driven in one go. Only these add to the flows.",
@@ -45,8 +48,8 @@ def headline(summary: dict[str, Any]) -> list[str]:
     return lines
 
 
-def notices(summary: dict[str, Any]) -> list[str]:
-    found, status, cameras = [], summary["status"], summary["camera_status"]
+def notices(summary: dict[str, Any], tables: Sequence[Table]) -> list[str]:
+    found, status = [], summary["status"]
     for name, least_share, wording in (
         ("unreachable", 0.02, "have no legal route. Check the bearings and the one-way streets"),
         ("too_fast", 0.05, "are too fast for one vehicle. Check the cameras' clocks and bearings"),
@@ -54,8 +57,10 @@ def notices(summary: dict[str, Any]) -> list[str]:
     ):
         if status[name] > least_share * summary["gaps"]:
             found.append(f"{status[name]:,} of {summary['gaps']:,} gaps {wording}.")
-    if off_road := cameras.get("off_road"):
-        found.append(f"Cameras that fit no road, whose reads were left out: {off_road:,}.")
+    for table in tables:
+        for reason, count in rejected_rows([table]).reason.value_counts().items():
+            if reason not in ROUTINE_REASONS:
+                found.append(f"{table.name}: {count:,} of {len(table):,} rows left out ({reason}).")
     if summary["period"]["hours"] < 20:
         found.append(
             f"The data span {summary['period']['hours']:.1f} hours. Vehicles per day are those of "

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from geobn.arrays import BoolArray, FloatArray, IntArray
 from geobn.errors import InputError
 from geobn.io.reader import read_table
-from geobn.io.table import BLANKS, Column, Table
+from geobn.io.table import BLANKS, Column, Table, folded
 from geobn.io.times import DATE, DAY_S, TIME_NAMES, Clock, read_times
 from geobn.jobs import Source
 from geobn.network.graph import RoadGraph
@@ -29,6 +29,8 @@ UNREAD = (
     *("noread", "notread", "noplate", "unread", "unreadable", "misread", "unk", "nil", "error"),
     *("unrecognized", "unrecognised", "undefined", "missing", "无牌", "无车牌", "未识别"),
 )
+#: Every export has rows like these, so they need no warning.
+ROUTINE_REASONS = NOT_READ, REPEAT = "plate not read", "repeat of the read before"
 # Cameras over neighbouring lanes can both catch one vehicle.
 SAME_PLACE_M = 25.0
 # A day with less of the mean day's reads than this is a wrong clock or a survey's overrun.
@@ -86,7 +88,7 @@ class Reads:
 
 def plate_keys(ids: pd.Index) -> pd.Index:
     """One spelling for "ab12 cde" and "AB12CDE", while "1-23" and "12-3" stay apart."""
-    keys = pa.array(ids.str.upper())
+    keys = pa.array(folded(ids))
     for pattern in (r"(\pL)[ ·-]+(\d)", r"(\d)[ ·-]+(\pL)"):
         keys = pc.replace_substring_regex(keys, pattern, r"\1\2")
     return pd.Index(keys.to_pandas())
@@ -103,16 +105,17 @@ def read_sightings(
     table.reject(camera < 0, "unknown camera", unreadable=True)
     table.reject(~cameras.on_road[camera], "its camera is not on a road")
     table.require_some(
-        f'Camera ids must be those of {cameras.table.name}, like "{cameras.ids[0]}".'
+        f'Camera ids must be those of {cameras.table.name}, like "{cameras.ids[0]}". '
+        "Name another column of either with --camera-column or --camera-id-column."
     )
     fired = table.kept.copy()
 
     codes, spellings = pd.factorize(table.text("vehicle_id"))
     # Sorted, so that the order of the rows changes nothing.
     vehicle_of, keys = pd.factorize(plate_keys(spellings), sort=True)
-    bare = keys.str.lower().str.replace(r"[ _.*?#/<>()\[\]-]", "", regex=True)
+    bare = keys.str.replace(r"[ _.*?#/<>()\[\]-]", "", regex=True)
     vehicle = vehicle_of[codes]
-    table.reject((bare.isin(UNREAD) | bare.str.fullmatch("0{5,}|x{5,}"))[vehicle], "plate not read")
+    table.reject((bare.isin(UNREAD) | bare.str.fullmatch("0{5,}|x{5,}"))[vehicle], NOT_READ)
     table.require_some("Check that the vehicle column holds plates or ids.")
 
     order = np.flatnonzero(table.kept)
@@ -123,7 +126,7 @@ def read_sightings(
         & (np.diff(seconds[order]) <= options.repeat_s)
         & _same_place(camera[order[:-1]], camera[order[1:]], cameras)
     )
-    table.reject(repeats, "repeat of the read before")
+    table.reject(repeats, REPEAT)
     order = order[~repeats[order]]
     ids = spellings[np.unique(vehicle_of, return_index=True)[1]]
     triggers = camera[fired], seconds[fired]
