@@ -13,17 +13,25 @@ from .inputs import LAYER_MARK
 class Styler(QgsProcessingLayerPostProcessorInterface):
     """Processing ignores a layer's saved style until it is told to load it."""
 
-    def __init__(self, visible: bool) -> None:
+    def __init__(self, visible: bool, above: list[str]) -> None:
         super().__init__()
-        self.visible = visible
+        self.visible, self.above = visible, above
 
     def postProcessLayer(self, layer: Any, context: Any, feedback: Any) -> None:
         layer.loadDefaultStyle()
         layer.triggerRepaint()
         node = context.project() and context.project().layerTreeRoot().findLayer(layer.id())
-        if node and not self.visible:
-            node.setItemVisibilityChecked(False)
-            node.setExpanded(False)
+        if node is None:
+            return
+        node.setItemVisibilityChecked(self.visible)
+        node.setExpanded(self.visible)
+        # Releases before 3.32 stack layers by name.
+        group = node.parent()
+        nodes = [each for each in group.findLayers() if each.parent() is group and each.layer()]
+        higher = [group.children().index(n) for n in nodes if n.layer().source() in self.above]
+        if max(higher, default=-1) > group.children().index(node):
+            group.insertChildNode(max(higher) + 1, node.clone())
+            group.removeChildNode(node)
 
 
 # QGIS keeps only a pointer, so Python must keep the objects.
@@ -39,6 +47,7 @@ def load_on_completion(job: dict[str, Any], output: str, written: list[str], con
         # Releases before 3.32 ignore these two.
         details.groupName = f"{job['title']} ({Path(output).stem})"
         details.layerSortKey = len(job["layers"]) - depth
-        _STYLERS.append(Styler(name not in job["hidden_layers"]))
+        above = [output + LAYER_MARK + each for each in list(job["layers"])[:depth]]
+        _STYLERS.append(Styler(name not in job["hidden_layers"], above))
         details.setPostProcessor(_STYLERS[-1])
         context.addLayerToLoadOnCompletion(output + LAYER_MARK + name, details)

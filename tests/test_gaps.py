@@ -180,3 +180,12 @@ def test_journey_alternates_what_was_seen_and_what_was_not():
     assert set(result.gaps.vehicle_id) == {"AB 12", "trip 2"}
     with pytest.raises(InputError, match="no usable read"):
         infer_routes(two_ways(), ENDS, reads, vehicle="nobody")
+
+
+def test_leaving_the_map_for_an_hour_is_a_stop_but_an_island_stays_unreachable():
+    roads = pd.concat([two_ways(oneway="yes"), layer([(0, 900), (99, 900)], segment_id=9)])
+    watched = pd.concat([ENDS, cameras(C=(50, 900, 90))])
+    reads = sightings(("car", "B", 0), ("car", "A", 3600), ("car", "C", 7200))
+    gaps = infer_routes(roads, watched, reads).gaps
+    assert gaps.status.tolist() == ["stop", "unreachable"]
+    assert gaps.path_id.isna().all()

@@ -30,9 +30,9 @@ def test_routes_are_accurate_and_their_probabilities_honest(
     assert score["brier_skill"] >= 0.2
 
 
-def stops_found(network, folder):
+def stops_found(network, folder, seed):
     """Join trips in pairs under one plate, with a stop of 15 to 120 minutes between them."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     reads = pd.read_csv(folder / "sightings.csv", parse_dates=["time"])
     trips = [trip for _, trip in reads.groupby("vehicle_id")]
     trips, joined, stops = [trips[i] for i in random.permutation(len(trips))], [], []
@@ -49,8 +49,9 @@ def stops_found(network, folder):
 
 
 @pytest.mark.parametrize("layout", ["dense", "sparse", "ends"])
-def test_stops_between_joined_trips_are_found(layout, network, porto):
-    found, false_alarms = stops_found(network, porto / layout)
+@pytest.mark.parametrize("seed", [0, 3])
+def test_stops_between_joined_trips_are_found(layout, seed, network, porto):
+    found, false_alarms = stops_found(network, porto / layout, seed)
     assert found >= 0.9
     assert false_alarms <= 0.02
 

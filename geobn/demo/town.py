@@ -35,7 +35,7 @@ class Town:
     driven: dict[str, list[int]]
 
 
-def simulate_town(*, seed: int = 1, blocks: int = 20, cameras: int = 60, trips: int = 6000) -> Town:
+def simulate_town(*, seed: int = 1, blocks: int = 20, cameras: int = 24, trips: int = 6000) -> Town:
     random = np.random.default_rng(seed)
     roads, ends = _streets(random, blocks)
     two_way = np.flatnonzero(roads.oneway == "no")

@@ -122,7 +122,10 @@ def web_map(layers: Sequence[StyledLayer], tiles: str | None) -> Any:
     """A folium map with one switchable layer for each legend entry."""
     import folium
 
-    canvas = folium.Map(tiles=tiles, control_scale=True, prefer_canvas=True)
+    canvas: Any = folium.Map(tiles=tiles, control_scale=True, prefer_canvas=True, zoom_snap=0.25)
+    # Leaflet's own grey would hide the roads that were not observed.
+    white = folium.Element("<style>.leaflet-container { background: #fff !important }</style>")
+    canvas.get_root().header.add_child(white)
     for layer, style in layers:
         rule_of = style.classify(layer)
         fields = [column for column in layer if column != layer.geometry.name]

@@ -100,9 +100,11 @@ def _walk(tree: Tree, origins: IntArray) -> Paths:
     return Paths.following(tree.successor, np.where(reachable, origins, -1))
 
 
+def straight_m(chain: Chain, cases: Cases) -> FloatArray:
+    xy = chain.graph.position(chain.views.link, chain.views.offset_m)
+    return np.hypot(*(xy[cases.from_view] - xy[cases.to_view]).T)
+
+
 def _rough_cost(chain: Chain, cases: Cases) -> FloatArray:
     """More than most routes cost: the straight line at 15 km/h, and a dozen turns."""
-    graph, views = chain.graph, chain.views
-    xy = graph.position(views.link, views.offset_m)
-    metres = np.hypot(*(xy[cases.from_view] - xy[cases.to_view]).T)
-    return chain.costs.per_second * metres / (15 / 3.6) + 20
+    return chain.costs.per_second * straight_m(chain, cases) / (15 / 3.6) + 20

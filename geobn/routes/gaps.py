@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from geobn.arrays import BoolArray, FloatArray, IntArray, best_per_group, totals
-from geobn.routes.cases import Cases, Likeliest, likeliest
+from geobn.routes.cases import Cases, Likeliest, likeliest, straight_m
 from geobn.routes.chain import Chain
 from geobn.routes.directions import direction_shares
 from geobn.routes.sightings import Reads
@@ -18,6 +18,7 @@ SPEEDING_KMH = 30.0
 CLOCK_ERROR_S = 10.0
 # Town traffic, with its lights and queues, takes about this many times the free-flow time.
 USUAL_DELAY = 2.0
+OFF_MAP_KMH = 40.0
 # Less likely directions are dropped.
 LEAST_SHARE = 0.01
 
@@ -91,16 +92,18 @@ def classify_gaps(chain: Chain, reads: Reads, period: IntArray, stop_minutes: fl
     # The last place stands for a view that a camera does not have.
     pair_cost, pair_least_s = (np.append(each, np.inf)[case_of] for each in (cost, least_s))
     best = case_of.reshape(-1, 4)[np.arange(len(case_of)), pair_cost.reshape(-1, 4).argmin(axis=1)]
+    no_route = np.isinf(cost[best])
+    usual_s = np.where(no_route, _off_map_s(chain, cases)[best], usual_s[best])
     status = np.select(
         [
-            np.isinf(cost[best])[pair],
+            reads.elapsed_s > USUAL_DELAY * usual_s[pair] + 60 * stop_minutes,
+            no_route[pair],
             reads.elapsed_s + _clock_error_s(reads) < pair_least_s.min(axis=(1, 2))[pair],
-            reads.elapsed_s > USUAL_DELAY * usual_s[best][pair] + 60 * stop_minutes,
         ],
-        [Status.UNREACHABLE, Status.TOO_FAST, Status.STOP],
+        [Status.STOP, Status.UNREACHABLE, Status.TOO_FAST],
         Status.ROUTED,
     )
-    gap = np.flatnonzero(status <= Status.STOP)
+    gap = np.flatnonzero((status <= Status.STOP) & ~no_route[pair])
     if (chain.views.of_camera[:, 1] < 0).all():
         return Gaps(status, Legs(gap, best[pair[gap]], np.ones(len(gap))), cases, found)
     routed = status[gap] == Status.ROUTED
@@ -109,6 +112,16 @@ def classify_gaps(chain: Chain, reads: Reads, period: IntArray, stop_minutes: fl
     share = shares[row, start, end]
     legs = Legs(gap[row], case_of[pair[gap[row]], start, end], share / np.bincount(row, share)[row])
     return Gaps(status, legs, cases, found)
+
+
+def _off_map_s(chain: Chain, cases: Cases) -> FloatArray:
+    """A driving time for vehicles that leave a clipped map and come back.
+
+    A camera on an island shows a fault in the map instead, which no wait explains.
+    """
+    on_island = (chain.graph.segments.reach == "island").to_numpy()[chain.views.link // 2]
+    broken = on_island[cases.from_view] | on_island[cases.to_view]
+    return np.where(broken, np.inf, 3.6 * straight_m(chain, cases) / OFF_MAP_KMH)
 
 
 def _clock_error_s(reads: Reads) -> float:

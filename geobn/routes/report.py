@@ -12,7 +12,7 @@ from geobn.routes.sightings import ROUTINE_REASONS
 
 MEANINGS = {
     "routed": "Driven in one go. Only these add to the flows.",
-    "stop": "Took too long: two trips with a stop between. Its likeliest path is kept.",
+    "stop": "Took too long: two trips with a stop between. Any likeliest path is kept.",
     "too_fast": "Too fast for one vehicle: a misread or cloned plate, or a wrong clock.",
     "unreachable": "No legal route joins the cameras. Check bearings and the network's problems.",
     "failed": "The published walk never reached the second camera.",

@@ -57,7 +57,7 @@ def flow_style(busiest_per_day: float) -> Style:
     limits = [0, *round_breaks(0.9 * busiest_per_day, len(RAMP) - 1), math.inf]
     rules = [Rule("Not observed", GREY, 0.2)]
     for (low, high), colour, size_mm in zip(
-        pairwise(limits), RAMP, (0.25, 0.45, 0.7, 1.0, 1.4), strict=False
+        pairwise(limits), RAMP, (0.35, 0.5, 0.75, 1.05, 1.4), strict=False
     ):
         label = f"{low:,g} to {high:,g}" if low else f"Under {high:,g}"
         label = f"{low:,g} or more" if high == math.inf else label

@@ -52,6 +52,8 @@ def main():
     with tempfile.TemporaryDirectory() as home:
         environment = os.environ | {
             "GEOBN_PYTHON": sys.executable,
+            # QGIS takes the first Python on the path for its own.
+            "PATH": os.pathsep.join([str(Path(python[0]).parent), os.environ["PATH"]]),
             "PYTHONPATH": str(PYTEST),
             "QGIS_CUSTOM_CONFIG_PATH": home,
             "XDG_RUNTIME_DIR": home,

@@ -149,6 +149,8 @@ def test_model_feeds_a_network_into_routes(town, project, tmp_path):
 def test_batch_dialog_runs_each_row(town, tmp_path, project):
     from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 
+    if not hasattr(BatchAlgorithmDialog, "execute"):
+        pytest.skip("this QGIS's batch dialog cannot be given rows by a script")
     algorithm = QgsApplication.processingRegistry().createAlgorithmById("geobn:routes")
     rows = [town | {"METHOD": i, "OUTPUT": str(tmp_path / f"{i}.gpkg")} for i in (0, 1)]
     dialog = BatchAlgorithmDialog(algorithm, None)
