@@ -13,7 +13,7 @@ import pandas as pd
 
 def data_folder(description: str | None) -> Path:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="the folder that holds porto/ and osm/")
+    parser.add_argument("data", type=Path, help="the folder that holds porto/, osm/ and networks/")
     return parser.parse_args().data
 
 

@@ -13,6 +13,8 @@ _JOB_MODULES = {"load_network": "geobn.network.job", "infer_routes": "geobn.rout
 
 
 def __getattr__(name: str) -> Any:
+    if name == "bayes":
+        return import_module("geobn.bayes")
     if name not in _JOB_MODULES:
         raise AttributeError(f"module 'geobn' has no attribute {name!r}")
     return getattr(import_module(_JOB_MODULES[name]), name)

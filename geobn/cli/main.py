@@ -111,5 +111,26 @@ def demo(output: str, overwrite: bool, as_json: bool) -> None:
     _tell(result, written, as_json)
 
 
+@main.command(params=[_JSON])
+@click.argument("model")
+@click.option("--target", required=True, metavar="VARIABLE", help="The variable to ask about.")
+@click.option(
+    "--given", multiple=True, metavar="VARIABLE=STATE", help="A finding. May be repeated."
+)
+@click.argument("more", nargs=-1, metavar="")
+def ask(
+    model: str, target: str, given: tuple[str, ...], more: tuple[str, ...], as_json: bool
+) -> None:
+    """Ask a Bayesian network for a variable's probabilities.
+
+    MODEL: a .json, .bif, .xmlbif or .xdsl file. A number may be given for a binned variable.
+    """
+    from geobn.cli.asking import answer, as_text
+
+    with _working():
+        found = answer(model, target, [*given, *more])
+    click.echo(json.dumps(found) if as_json else as_text(found))
+
+
 for _job in JOBS.values():
     main.add_command(_command(_job))

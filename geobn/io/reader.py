@@ -13,7 +13,7 @@ from pyarrow import ArrowException
 from geobn.errors import InputError
 from geobn.io import cells, layers
 from geobn.io.sources import LAYER_MARK, existing_file, is_path
-from geobn.io.table import Column, Table
+from geobn.io.table import NOT_GIVEN, Column, Table
 from geobn.jobs import Source
 
 HEADER_SEARCH_ROWS = 50
@@ -39,7 +39,8 @@ def read_table(
     role
         What the input is for. It names the input in messages, and picks among a file's layers.
     columns
-        The columns to look for. They also tell the header from a title above it.
+        The columns to look for. They also tell the header from a title above it. With none,
+        every column is read under its own name.
     encoding
         The encoding of a text file or Shapefile, if it should not be detected.
     shape
@@ -71,6 +72,21 @@ def read_table(
     }
     frame = layers.read_layer(path, _pick(path, layer, role, fit), encoding)
     return _from_frame(frame, path.name, columns)
+
+
+def read_frame(source: Source, *, encoding: str | None = None) -> pd.DataFrame:
+    """Every column of a file, as numbers where it holds nothing else."""
+    table = read_table(source, "table", [], encoding=encoding)
+    if not table.kept.all():
+        raise InputError(f"{table.name}, row {table.rows[~table.kept][0]}: it has too many cells.")
+    columns = {}
+    for name in table.labels:
+        # Words such as "none" can be categories, but not among numbers.
+        text, numbers, filled = table.text(name), table.numbers(name), table.filled(name)
+        coded = text.str.match("0[0-9]").any()
+        numeric = filled.any() and not coded and np.isfinite(numbers[filled]).all()
+        columns[name] = numbers if numeric else text.mask(table.words(name).isin(NOT_GIVEN))
+    return pd.DataFrame(columns, table.frame.index)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -109,7 +125,16 @@ def _header(grid: cells.Grid, columns: Sequence[Column]) -> tuple[int, list[str]
     rows = {n: [cell.strip() for cell in row] for n, *row in top.itertuples() if any(row)}
     if not rows:
         return 0, []
-    number = max(rows, key=lambda n: sum(bool(c.find(rows[n])) for c in [*columns, WKT]))
+    if columns:
+        number = max(rows, key=lambda n: sum(bool(c.find(rows[n])) for c in [*columns, WKT]))
+    else:
+        # A title fills fewer cells; a header may lack only the name of a column of row numbers.
+        widths = {n: sum(map(bool, row)) for n, row in rows.items()}
+        number = next(
+            n
+            for n in rows
+            if widths[n] >= max(min(2, max(widths.values())), max(widths.values()) - 1)
+        )
     return number, rows[number]
 
 
@@ -139,6 +164,7 @@ def _from_frame(frame: pd.DataFrame, name: str, columns: Sequence[Column]) -> Ta
 def _table(frame: pd.DataFrame, name: str, columns: Sequence[Column]) -> Table:
     labels = list(frame.columns)
     positions = {}
+    columns = columns or [Column(str(each), "", chosen=each) for each in labels if each != ""]
     for column in columns:
         found = column.find(labels)
         if len(found) > 1 and not frame.iloc[:, found[0]].equals(frame.iloc[:, found[1]]):

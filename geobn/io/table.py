@@ -14,8 +14,9 @@ from geobn.arrays import BoolArray, FloatArray, IntArray
 from geobn.errors import InputError
 from geobn.jobs import flag
 
-#: What people and programs write for "no value".
-BLANKS = ("", "-", "na", "n/a", "nan", "null", "none", "<na>", "#n/a", "unknown")
+#: What programs write for "no value", and what people do besides.
+NOT_GIVEN = ("", "na", "n/a", "nan", "null", "<na>", "#n/a")
+BLANKS = (*NOT_GIVEN, "-", "none", "unknown")
 
 
 @dataclass(frozen=True)
