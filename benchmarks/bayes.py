@@ -59,7 +59,7 @@ class Contest:
 
     def hill_climbing(self, rows: int) -> None:
         frame, times = self.data(rows), []
-        for _ in range(3 if rows < 10_000 else 1):
+        for _ in range(15 if rows < 10_000 else 2):
             learner = self.learner()
             learner.useGreedyHillClimbing().useScoreBDeu().setMaxIndegree(4)
             times.append(best_time(learner.learnDAG, 1))

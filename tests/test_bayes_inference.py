@@ -51,8 +51,6 @@ def test_posteriors_with_missing_and_soft_evidence_match_brute_force(group_cells
 @pytest.mark.parametrize("name", ["asia", "alarm", "insurance", "child"])
 def test_posteriors_equal_pgmpys_on_reference_networks(name, shared):
     model = readwrite.BIFReader(str(shared / f"data/networks/{name}.bif")).get_model()
-    for cpd in model.cpds:
-        cpd.normalize()
     network, theirs = bayes.from_pgmpy(model), VariableElimination(model)
     rows = hidden(sample(network, 3000), 0.5)
     for target in network.names[::7]:

@@ -285,6 +285,7 @@ def test_the_papers_screen_has_two_levels():
 def test_a_file_learns_like_its_frame(tmp_path):
     frame = planted().astype({"dark": str, "hurt": str, "lamps": str})
     text = "Crashes of 2024\n\n" + frame.to_csv(sep=";", decimal=",", index=False)
+    text = text.replace("True", "TRUE ", 20)
     (tmp_path / "t.csv").write_text(text, "utf-16")
     expected, found = bayes.learn(frame), bayes.learn(tmp_path / "t.csv")
     assert found.edges == expected.edges

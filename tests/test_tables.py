@@ -87,6 +87,11 @@ def test_a_layer_is_picked_by_its_shape_or_else_asked_for(tmp_path):
     assert contents(f"{path}|layername=new")[0][0] == "B"
 
 
+def test_a_total_under_the_table_is_not_a_record(tmp_path):
+    (path := tmp_path / "a.csv").write_text("id,lon\n1,2\n2,3\nTotal,5\n")
+    assert rejected_rows([read_table(path, "cameras", COLUMNS)]).row.tolist() == [4]
+
+
 def test_a_shifted_row_is_counted_by_its_spreadsheet_number(tmp_path):
     (path := tmp_path / "a.csv").write_text("Title\n\nid,name\n1,Main\n\n2,High St, north\n3,Low\n")
     table = read_table(path, "cameras", COLUMNS)

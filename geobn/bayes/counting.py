@@ -17,11 +17,12 @@ BLOCK_ROWS = 65_535
 
 def cell_numbers(codes: Codes, sizes: Sequence[int], variables: Sequence[int]) -> Any:
     """Each row's cell in a table over some variables."""
-    cell = codes[variables[0]].astype(np.int32)
+    narrow = prod(sizes[each] for each in variables) < 1 << 15
+    cell = codes[variables[0]].astype(np.int16 if narrow else np.int32)
     for variable in variables[1:]:
         cell *= sizes[variable]
         cell += codes[variable]
-    return cell
+    return cell.astype(np.int32, copy=False)
 
 
 class Counter:
@@ -59,9 +60,10 @@ class Counter:
             return self.pairs[None, self.starts[child] : self.starts[child + 1]]
         cell = cell_numbers(self.codes, self.sizes, [*parents, child])
         cells = prod(self.sizes[each] for each in (*parents, child))
-        counts = np.zeros((cells, len(self.owner)), np.int64)
-        for start, marks in self._blocks:
-            counts += self._adder(cell[start : start + len(marks)], cells) @ marks
+        parts = (self._adder(cell[i : i + len(marks)], cells) @ marks for i, marks in self._blocks)
+        counts = next(parts).astype(np.int64)
+        for part in parts:
+            counts += part
         return counts.reshape(-1, self.sizes[child], len(self.owner))
 
     def _adder(self, cell: Any, cells: int) -> sparse.csc_array:

@@ -157,15 +157,15 @@ def _categorical(
         table = np.array([table[group].sum(axis=0) for group in groups])
         alike = alike_groups(table, options.significance)
         groups = [sorted(i for part in parts for i in groups[part]) for parts in alike]
-    labels = [
-        whole.states[group[0]]
-        if len(group) == 1
-        else " / ".join(names[i] for i in group[:3])
-        + f" / {len(group) - 3} more" * (len(group) > 3)
-        for group in groups
-    ]
+    labels = [_label([whole.states[i] for i in group]) for group in groups]
     merged = {names[i]: state for state, group in enumerate(groups) for i in group if group[1:]}
     return Variable(name, tuple(labels), merged=merged)
+
+
+def _label(states: list[Any]) -> Any:
+    if len(states) > 3:
+        return f"{len(states):,} merged ({states[0]}, ...)"
+    return " / ".join(map(str, states)) if states[1:] else states[0]
 
 
 def _plain(value: Any) -> Any:

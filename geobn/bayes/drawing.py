@@ -1,6 +1,7 @@
 """Pictures of a network and of its validation."""
 
 import textwrap
+from itertools import cycle, product
 from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
@@ -97,7 +98,7 @@ def draw_network(network: BayesianNetwork, given: Evidence) -> Figure:
         _text(ax, x + 0.06, y + TITLE / 2, name, 26, fontsize=9, weight="bold")
         for line, (state, chance) in enumerate(chances.items()):
             middle = y + TITLE + LINE * (line + 0.65)
-            _text(ax, x + 0.06, middle, state, 19, fontsize=7.5)
+            _text(ax, x + 0.06, middle, state, 17, fontsize=7.5)
             _text(ax, x + 1.5, middle, _percent(chance), 5, fontsize=7.5, ha="right")
             ax.add_patch(
                 Rectangle((x + 1.54, middle - 0.055), 0.5 * chance, 0.11, fc=colour, zorder=3)
@@ -110,24 +111,34 @@ def _percent(chance: float) -> str:
 
 
 def draw_validation(validation: "Validation") -> Figure:
-    figure, (roc, calibration, confusion) = plt.subplots(
-        1, 3, figsize=(13, 4.4), layout="constrained"
-    )
     counts = validation.confusion
+    side = max(4.4, 0.5 * len(counts))
+    figure, (roc, calibration, confusion) = plt.subplots(
+        1, 3, figsize=(2.9 * side, side + 1), layout="constrained"
+    )
     labels = [textwrap.shorten(str(s), 24, placeholder="...").replace("$", r"\$") for s in counts]
     for ax in (roc, calibration):
         ax.plot([0, 1], [0, 1], color=GREY, ls="--")
-        ax.set_prop_cycle(color=[BLUE, ORANGE, GREEN, RED, PURPLE, INK])
+    looks = cycle(product(["-", "--", ":"], [BLUE, ORANGE, GREEN, RED, PURPLE, INK]))
     for (state, auc), label in zip(validation.auc.items(), labels, strict=True):
+        dashes, colour = next(looks)
         curve, bands = validation.roc(state), validation.calibration(state)
-        roc.plot(curve.false_positive_rate, curve.true_positive_rate, label=f"{label} ({auc:.2f})")
-        calibration.scatter(bands.stated, bands.observed, s=8 + 250 * bands.rows / bands.rows.sum())
+        roc.plot(
+            curve.false_positive_rate,
+            curve.true_positive_rate,
+            c=colour,
+            ls=dashes,
+            label=f"{label} ({auc:.2f})",
+        )
+        calibration.scatter(
+            bands.stated, bands.observed, c=colour, s=8 + 250 * bands.rows / bands.rows.sum()
+        )
     roc.set(title="ROC (AUC)", xlabel="False positive rate", ylabel="True positive rate")
-    roc.legend(fontsize=8, frameon=False)
+    figure.legend(loc="outside lower center", ncols=6, fontsize=8, frameon=False)
     calibration.set(title="Calibration (area shows rows)", xlabel="Stated", ylabel="Observed")
     confusion.imshow(counts, cmap="Blues", vmin=0, vmax=2 * counts.to_numpy().max())
     for (row, column), count in np.ndenumerate(counts):
-        confusion.text(column, row, f"{count:,}", ha="center", va="center", fontsize=8)
+        confusion.text(column, row, f"{count or ''}", ha="center", va="center", fontsize=8)
     confusion.set_xticks(range(len(labels)), labels, rotation=30, ha="right")
     confusion.set_yticks(range(len(labels)), labels)
     confusion.set(title="Confusion", xlabel="Predicted", ylabel="Actual")

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from geobn.arrays import FloatArray, IntArray, totals
+from geobn.arrays import BoolArray, FloatArray, IntArray, totals
 from geobn.bayes import planning
 from geobn.bayes.counting import cell_numbers
 from geobn.bayes.variables import Codes
@@ -105,32 +105,64 @@ class Query:
     def _runs(self, tables: Sequence[FloatArray]) -> Iterator[tuple[IntArray, _Factor, FloatArray]]:
         least = [tables[each][tables[each] > 0].min() for each in self.families]
         rescale = bool(self.likelihoods) or np.log(least).sum() < -600
+        # Tables from files hold probabilities such as 0.3333333.
+        sums = {each: tables[each].sum(axis=-1, keepdims=True) for each in self.families}
+        rounded = {
+            each: np.broadcast_to(total, tables[each].shape)
+            for each, total in sums.items()
+            if abs(total - 1).max() > 1e-13
+        }
         for group in self.groups:
             step = max(1, CELLS_AT_ONCE // (group.cells + len(self.families)))
             for start in range(0, len(group.rows), step):
                 rows = group.rows[start : start + step]
                 yield (
                     rows,
-                    *_eliminate(self._factors(tables, group, rows), group, len(rows), rescale),
+                    *_eliminate(
+                        self._factors(tables, rounded, group, rows), group, len(rows), rescale
+                    ),
                 )
 
+    def _bears(self, variable: int) -> BoolArray:
+        """The rows in which it, or a descendant, is asked about or has evidence."""
+        below = {variable}
+        while more := {v for v, family in self.families.items() if below & set(family)} - below:
+            below |= more
+        asked = not below.isdisjoint([self.target, *self.likelihoods])
+        return asked | (self.codes[sorted(below)].max(axis=0) >= 0)
+
     def _factors(
-        self, tables: Sequence[FloatArray], group: planning.Group, rows: IntArray
+        self,
+        tables: Sequence[FloatArray],
+        rounded: Mapping[int, FloatArray],
+        group: planning.Group,
+        rows: IntArray,
     ) -> list[_Factor]:
         codes, factors = self.codes.take(rows, axis=1), []
-        for variable, family in self.families.items():
+
+        def sliced(table: FloatArray, family: tuple[int, ...]) -> _Factor:
             fixed = [each for each in family if group.fixed >> each & 1]
             free = sorted(set(family).difference(fixed))
             arrangement = [family.index(each) for each in free + fixed]
-            values, cell = tables[variable].transpose(arrangement), None
+            values, cell = table.transpose(arrangement), None
             if fixed:
                 cell = cell_numbers(codes, self.sizes, fixed)
                 values = values.reshape(*values.shape[: len(free)], -1).take(cell, axis=-1)
             axes = (*free, ROWS) if fixed else tuple(free)
-            factors.append(_Factor(axes, values, taken_from=(variable, arrangement, cell)))
+            return _Factor(axes, values, taken_from=(family[-1], arrangement, cell))
+
+        for variable, family in self.families.items():
+            factors.append(sliced(tables[variable], family))
+            fixed = group.fixed >> variable & 1
+            if variable in rounded and not fixed:
+                # In rows that it has no bearing on, it must sum to one as if it were left out.
+                total = sliced(rounded[variable], family)
+                axes = (*(axis for axis in total.axes if axis != ROWS), ROWS)
+                values = total.values if ROWS in total.axes else total.values[..., None]
+                factors.append(_Factor(axes, np.where(self._bears(variable)[rows], 1, 1 / values)))
 
             soft, code = self.likelihoods.get(variable), codes[variable]
-            if variable not in fixed:
+            if not fixed:
                 # Column -1 is for rows in which it is missing.
                 marks = np.eye(self.sizes[variable], self.sizes[variable] + 1)
                 marks[:, -1] = 1

@@ -42,6 +42,8 @@ def _neighbours(scorer: Scorer, target: int) -> BoolArray:
         for size in range(MAX_GIVEN):
             for others in combinations(chosen, size):
                 given = (*others, best)
+                if (weakest > -np.inf).sum() <= (weakest[list(given)] > -np.inf).sum():
+                    continue
                 strength = association(scorer, target, given)
                 strength[list(given)] = np.inf
                 np.minimum(weakest, strength, out=weakest)

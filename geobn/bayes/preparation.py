@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from geopandas.array import GeometryArray
 
 from geobn.bayes import information
 from geobn.bayes.discretisation import discretise, is_identifier
 from geobn.bayes.options import LearnOptions
 from geobn.bayes.variables import UNSEEN, Codes, Variable, columns_of, encode
 from geobn.errors import InputError
-from geobn.io.reader import read_frame
+from geobn.io.frames import read_frame
 from geobn.jobs import Source
 
 MAX_VARIABLES = 500
@@ -63,7 +64,9 @@ def prepare(frame: pd.DataFrame, options: LearnOptions, wanted: Collection[str] 
         classes = discretise(target, columns[target], options).encode(columns[target])
     variables, left_out = [], {}
     for name, values in sorted(columns.items()):
-        if name not in wanted and (values.dtype.name == "geometry" or is_identifier(name, values)):
+        if name not in wanted and (
+            isinstance(values.array, GeometryArray) or is_identifier(name, values)
+        ):
             left_out[name] = "an id, a timestamp or a geometry"
             continue
         variable = discretise(name, values, options, None if name == target else classes)

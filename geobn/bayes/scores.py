@@ -54,14 +54,18 @@ class Scorer:
         if (key := (child, parents)) not in self._extensions:
             counter = self.counter
             configurations = prod(counter.sizes[each] for each in parents)
-            scores = np.full(len(self.sizes), -np.inf)
             room = MAX_TABLE_CELLS // (configurations * counter.sizes[child])
-            if room > 1:
+            if room <= 1:
+                scores = np.full(len(self.sizes), -np.inf)
+            else:
                 counts = counter.against_all(parents, child)
                 fit = self._fit(counts, self._column_size)
                 scores = np.add.reduceat(fit, counter.starts[:-1])
                 scores += self._prior(child, parents, self.sizes, self._log_odds[:, child])
-                scores[self.sizes > room] = scores[[child, *parents]] = -np.inf
+                if room < max(counter.sizes):
+                    scores[self.sizes > room] = -np.inf
+                for each in (child, *parents):
+                    scores[each] = -np.inf
             self._extensions[key] = scores
         return self._extensions[key]
 
@@ -97,12 +101,11 @@ class Scorer:
     def _rising(self, counts: IntArray, cells: int, sizes: IntArray) -> FloatArray:
         """Each column's sum of ln Gamma(alpha + n) - ln Gamma(alpha), the prior spread evenly."""
         if (key := (cells, len(sizes))) not in self._small_terms:
-            alpha = self.options.prior_rows / (cells * sizes)
-            distinct, which = np.unique(alpha, return_inverse=True)
-            terms = gammaln(distinct[:, None] + np.arange(_SMALL + 1))
-            terms -= terms[:, :1]
-            terms[:, -1] = -gammaln(distinct)
-            self._small_terms[key] = alpha, terms.ravel(), which * (_SMALL + 1)
+            by_size = self.options.prior_rows / (cells * np.arange(1, sizes.max() + 1))
+            terms = np.zeros((len(by_size), _SMALL + 1))
+            terms[:, 1:] = np.log(by_size[:, None] + np.arange(_SMALL)).cumsum(axis=1)
+            terms[:, -1] = -gammaln(by_size)
+            self._small_terms[key] = by_size[sizes - 1], terms.ravel(), (sizes - 1) * (_SMALL + 1)
         alpha, terms, offsets = self._small_terms[key]
         counts = np.ascontiguousarray(counts).reshape(-1, len(sizes))
         found = terms.take(np.minimum(counts, _SMALL) + offsets)

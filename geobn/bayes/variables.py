@@ -18,6 +18,8 @@ MISSING, UNSEEN = -1, -2
 
 def spelled(value: Any) -> str:
     """One spelling for 3, 3.0 and "3"."""
+    if isinstance(value, str):
+        return value.strip()
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value).strip()
@@ -64,6 +66,8 @@ class Variable:
             bins = np.where(np.isnan(numbers), MISSING, np.searchsorted(self.cuts, numbers))
             return bins.astype(np.int16)
         positions, found = distinct(values)
+        if tuple(found) == self.states:
+            return positions.astype(np.int16)
         return np.array([*map(self.code_of, found), MISSING], np.int16).take(positions)
 
 

@@ -1,5 +1,6 @@
 """The one reader for every table and layer."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from pyarrow import ArrowException
 from geobn.errors import InputError
 from geobn.io import cells, layers
 from geobn.io.sources import LAYER_MARK, existing_file, is_path
-from geobn.io.table import NOT_GIVEN, Column, Table
+from geobn.io.table import Column, Table
 from geobn.jobs import Source
 
 HEADER_SEARCH_ROWS = 50
@@ -74,21 +75,6 @@ def read_table(
     return _from_frame(frame, path.name, columns)
 
 
-def read_frame(source: Source, *, encoding: str | None = None) -> pd.DataFrame:
-    """Every column of a file, as numbers where it holds nothing else."""
-    table = read_table(source, "table", [], encoding=encoding)
-    if not table.kept.all():
-        raise InputError(f"{table.name}, row {table.rows[~table.kept][0]}: it has too many cells.")
-    columns = {}
-    for name in table.labels:
-        # Words such as "none" can be categories, but not among numbers.
-        text, numbers, filled = table.text(name), table.numbers(name), table.filled(name)
-        coded = text.str.match("0[0-9]").any()
-        numeric = filled.any() and not coded and np.isfinite(numbers[filled]).all()
-        columns[name] = numbers if numeric else text.mask(table.words(name).isin(NOT_GIVEN))
-    return pd.DataFrame(columns, table.frame.index)
-
-
 def _read_parquet(path: Path) -> pd.DataFrame:
     try:
         spatial = b"geo" in (pq.read_schema(path).metadata or {})
@@ -130,11 +116,8 @@ def _header(grid: cells.Grid, columns: Sequence[Column]) -> tuple[int, list[str]
     else:
         # A title fills fewer cells; a header may lack only the name of a column of row numbers.
         widths = {n: sum(map(bool, row)) for n, row in rows.items()}
-        number = next(
-            n
-            for n in rows
-            if widths[n] >= max(min(2, max(widths.values())), max(widths.values()) - 1)
-        )
+        widest = max(widths.values())
+        number = next(n for n in rows if widths[n] >= (widest - 1 if widest > 2 else widest))
     return number, rows[number]
 
 
@@ -147,6 +130,11 @@ def _from_grid(grid: cells.Grid, name: str, columns: Sequence[Column]) -> Table:
     table.delimiter = grid.delimiter
     if grid.unterminated:
         table.unterminated_row = grid.cells.index[-1]
+    last = body.iloc[np.flatnonzero(used)[-1]]
+    is_total = re.fullmatch(
+        r"(?i)\s*(grand )?(totals?|sum|合计):?\s*", next(c for c in last if c.strip())
+    )
+    table.reject((table.rows == last.name) & bool(is_total), "a total, not a record")
     if grid.delimiter:
         # An unquoted separator shifts every later cell, so none of the row can be trusted.
         width = max(i for i, label in enumerate(labels) if label) + 1

@@ -5,6 +5,7 @@ One that matches no road is an error, since dropping it would quietly change eve
 
 import re
 from collections import defaultdict
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -47,13 +48,13 @@ def apply_closures(draft: Draft, graph: RoadGraph, options: RoadOptions) -> None
         raise lookup.SEGMENT.missing(table.name, [])
     else:
         row, link = lookup.links_of_rows(table, draft.segments)
-    if (unmatched := np.setdiff1d(np.arange(len(table)), row)).size:
+    if (unmatched := np.setdiff1d(np.flatnonzero(table.kept), row)).size:
         raise InputError(
             f"{table.name}, row {table.rows[unmatched[0]]}: this closure matches no road. Check "
             f"its id or name, or draw it within {DRAWN_WITHIN_M:g} m of the road."
         )
     is_open = graph.is_open.copy()
-    is_open[link] = False
+    is_open[link[table.kept[row]]] = False
     draft.segments = draft.segments.assign(travel=travel_of(is_open[::2], is_open[1::2]))
     draft.tables.append(table)
 
@@ -108,7 +109,7 @@ def apply_turn_bans(draft: Draft, graph: RoadGraph, options: RoadOptions) -> Non
         raise Column(f"{absent[0].role}_segment", "").missing(table.name, [])
     else:
         turns = [_listed_turns(ids, graph, exits) for ids in _listed_segments(table, graph)]
-    for row, found in zip(table.rows, turns, strict=True):
+    for row, found in compress(zip(table.rows, turns, strict=True), table.kept):
         if not found:
             raise InputError(
                 f"{table.name}, row {row}: this is not a turn that can be driven. Check that its "
