@@ -93,3 +93,8 @@ def test_impossible_times_are_rejected():
         ["2024-05-17 08:00", "2024-02-30 08:00", "2024-05-17 25:00", "", "2024-05-17"]
     )
     assert rejected_rows([table]).row.tolist() == [2, 3, 4, 5]
+
+
+def test_placeholder_years_are_rejected():
+    *_, table = parse(["2024-05-17 08:00:00Z", "0001-01-01 00:00:00Z", "9999-12-31 23:59:59Z"])
+    assert rejected_rows([table]).row.tolist() == [2, 3]

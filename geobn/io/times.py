@@ -33,6 +33,8 @@ _YEAR_LAST = re.compile(r"(?:[a-z]+,? )?(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d\d|\d{4})
 # Spreadsheets count days, which puts the years 1982 to 2064 here.
 _SPREADSHEET_DAYS = (30_000, 60_000)
 
+_YEAR_1900_S, _YEAR_2200_S = -2.2e9, 7.3e9
+
 Form = Literal["zoned", "local", "time_of_day", "seconds", "epoch", "epoch_ms"]
 
 
@@ -93,6 +95,8 @@ def read_times(
     """
     zone = find_zone(timezone) if timezone else None
     seconds, zoned, form = _parse(table, date_order)
+    # Databases write years such as 0001 and 9999 for "unknown".
+    seconds = np.where((seconds > _YEAR_1900_S) & (seconds < _YEAR_2200_S), seconds, np.nan)
     table.reject(np.isnan(seconds), "no readable time", unreadable=True)
     table.require_some("Write times like 2024-05-17 08:15:30.")
     if form != "local":
