@@ -1,4 +1,4 @@
-"""Road networks and blind-zone route inference for transport planners."""
+"""Route inference and parking-crash diagnosis for transport planners."""
 
 from importlib import import_module
 from typing import Any
@@ -6,10 +6,21 @@ from typing import Any
 from geobn.errors import GeobnError, InputError, OutputError
 
 __version__ = "0.1.0"
-__all__ = ["GeobnError", "InputError", "OutputError", "infer_routes", "load_network"]
+__all__ = [
+    "GeobnError",
+    "InputError",
+    "OutputError",
+    "diagnose_parking",
+    "infer_routes",
+    "load_network",
+]
 
 # Imported on first use, so that `geobn --help` does not wait for the geospatial stack.
-_JOB_MODULES = {"load_network": "geobn.network.job", "infer_routes": "geobn.routes.job"}
+_JOB_MODULES = {
+    "diagnose_parking": "geobn.parking.job",
+    "load_network": "geobn.network.job",
+    "infer_routes": "geobn.routes.job",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,7 +13,10 @@ from geobn.errors import InputError
 Source: TypeAlias = Any
 #: Called with the fraction done and the name of the current step.
 Progress: TypeAlias = Callable[[float, str], None]
-Kind: TypeAlias = Literal["roads", "table", "flag", "number", "text", "choice", "crs", "column"]
+Kind: TypeAlias = Literal[
+    "roads", "table", "file", "flag", "number", "text", "choice", "crs", "column"
+]
+INPUT_KINDS = ("roads", "table", "file")
 
 
 def no_progress(fraction: float, step: str) -> None:
@@ -42,6 +45,8 @@ class Parameter:
     choices: tuple[str, ...] = ()
     limits: tuple[float, float] | None = None
     advanced: bool = False
+    #: For an input that may be left out.
+    optional: bool = False
 
     def check(self, value: Any) -> None:
         if self.choices and value not in self.choices:
@@ -59,6 +64,14 @@ def option(kind: Kind, default: Any, label: str, help: str, **details: Any) -> A
 def column_option(label: str, holds: str) -> Any:
     """Declare an option that names a column whose name is not a usual one."""
     return option("column", None, label, f"The column of {holds}.", advanced=True)
+
+
+def date_order_option() -> Any:
+    """Declare the option of every job that reads dates."""
+    help = "How to read dates like 01/02/2024, where the file does not settle it."
+    return option(
+        "choice", "auto", "Day or month first", help, choices=("auto", "dmy", "mdy"), advanced=True
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,12 +101,14 @@ class Options:
 
     def tables(self) -> dict[str, Source]:
         """The further inputs that were given as options."""
-        given = {p.name: getattr(self, p.name) for p in self.parameters() if p.kind == "table"}
+        given = {p.name: getattr(self, p.name) for p in self.parameters() if p.kind in INPUT_KINDS}
         return {name: source for name, source in given.items() if source is not None}
 
     def settings(self) -> dict[str, Any]:
         """Every option that is not an input."""
-        return {p.name: getattr(self, p.name) for p in self.parameters() if p.kind != "table"}
+        return {
+            p.name: getattr(self, p.name) for p in self.parameters() if p.kind not in INPUT_KINDS
+        }
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,9 @@ class JobAlgorithm(QgsProcessingAlgorithm):
 
     def initAlgorithm(self, configuration: Any = None) -> None:
         for spec in self.job["inputs"]:
-            self.addParameter(form.parameter_for(spec, optional=spec["kind"] == "roads"))
+            self.addParameter(
+                form.parameter_for(spec, optional=spec["optional"] or spec["kind"] == "roads")
+            )
             if spec["kind"] == "roads":
                 label = "Or download the roads of a place, or of a box (west,south,east,north)"
                 self.addParameter(QgsProcessingParameterString("PLACE", label, optional=True))

@@ -11,6 +11,7 @@ from qgis.core import (
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterFile,
     QgsProcessingParameterNumber,
     QgsProcessingParameterString,
 )
@@ -35,6 +36,8 @@ def parameter_for(spec: dict[str, Any], *, optional: bool) -> Any:
     elif kind == "choice":
         choices = spec["choices"]
         parameter = QgsProcessingParameterEnum(name, label, choices, False, choices.index(default))
+    elif kind == "file":
+        parameter = QgsProcessingParameterFile(name, label, optional=True)
     elif kind == "crs":
         parameter = QgsProcessingParameterCrs(name, label, optional=True)
     else:

@@ -352,3 +352,21 @@ def test_simplification_applies_each_rule():
     assert tried[tried.removed].rule.tolist() == ["illogical", "weak", "weaker chain"]
     kept, _ = bayes.simplify(network, frame, "hurt", least_bits=0.7, tolerance=0.02)
     assert ("speed", "hurt") in kept.edges
+
+
+def test_learned_smoothing_keeps_a_rare_state_rare_in_thin_rows():
+    frame = pd.DataFrame({"place": ["a"] * 998 + ["b"] * 2, "hurt": [1] * 20 + [0] * 980})
+    network = bayes.learn(frame, edges=[("place", "hurt")])
+    assert network.ask("hurt", {"place": "b"})[1] == pytest.approx(0.25)
+    assert network.fit(frame, smoothing="learned").ask("hurt", {"place": "b"})[1] < 0.03
+
+
+def test_a_further_parent_is_tested_beyond_those_it_resembles():
+    network = bayes.learn(planted(4000))
+    codes, family = network.encode(planted(4000)), [network.index("dark"), network.index("hurt")]
+    speed, lamps = (
+        parameters.chance_of_no_effect(codes, network.sizes, family, network.index(n))
+        for n in ("speed", "lamps")
+    )
+    assert speed < 1e-20
+    assert lamps > 0.05

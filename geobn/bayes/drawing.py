@@ -4,7 +4,6 @@ import textwrap
 from itertools import cycle, product
 from typing import TYPE_CHECKING, Any
 
-import matplotlib.pyplot as plt
 import networkx as nx
 import numpy as np
 from matplotlib.figure import Figure
@@ -62,8 +61,8 @@ def draw_network(network: BayesianNetwork, given: Evidence) -> Figure:
     bars = {name: network.ask(name, given) for name in network.names}
     for name, chances in bars.items():
         if len(chances) > MAX_BARS:
-            bars[name] = shown = chances.nlargest(MAX_BARS - 1)
-            shown[f"{len(chances) - len(shown)} others"] = 1 - shown.sum()
+            bars[name] = top = chances.nlargest(MAX_BARS - 1)
+            top[f"{len(chances) - len(top)} others"] = 1 - top.sum()
     height = {name: TITLE + LINE * len(chances) + 0.06 for name, chances in bars.items()}
     columns, routes = _columns(network)
     corner: dict[Any, tuple[float, float]] = {}
@@ -73,7 +72,7 @@ def draw_network(network: BayesianNetwork, given: Evidence) -> Figure:
         corner |= {p: (i * (WIDTH + ACROSS), tops[j] - tops[-1] / 2) for j, p in enumerate(column)}
         tallest = max(tallest, tops[-1])
     across = len(columns) * (WIDTH + ACROSS) - ACROSS
-    figure = plt.figure(figsize=(across + 0.3, tallest + 0.3))
+    figure = Figure((across + 0.3, tallest + 0.3))
     ax = figure.add_axes((0, 0, 1, 1))
     ax.set(xlim=(-0.15, across + 0.15), ylim=(tallest / 2 + 0.1, -tallest / 2 - 0.2))
     ax.set_axis_off()
@@ -106,6 +105,13 @@ def draw_network(network: BayesianNetwork, given: Evidence) -> Figure:
     return figure
 
 
+def shown(figure: Figure) -> Figure:
+    """Hand a figure to pyplot, so that notebooks and ``show()`` display it."""
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figure)
+
+
 def _percent(chance: float) -> str:
     return cell_text(round(chance, 12), "%") + "%"
 
@@ -113,9 +119,8 @@ def _percent(chance: float) -> str:
 def draw_validation(validation: "Validation") -> Figure:
     counts = validation.confusion
     side = max(4.4, 0.5 * len(counts))
-    figure, (roc, calibration, confusion) = plt.subplots(
-        1, 3, figsize=(2.9 * side, side + 1), layout="constrained"
-    )
+    figure = Figure((2.9 * side, side + 1), layout="constrained")
+    roc, calibration, confusion = figure.subplots(1, 3)
     labels = [textwrap.shorten(str(s), 24, placeholder="...").replace("$", r"\$") for s in counts]
     for ax in (roc, calibration):
         ax.plot([0, 1], [0, 1], color=GREY, ls="--")

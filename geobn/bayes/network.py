@@ -204,9 +204,16 @@ class BayesianNetwork:
         return np.array([values[state] for state in self.states(target)], float)
 
     def fit(
-        self, frame: pd.DataFrame, *, edges: Iterable[Arc] | None = None, smoothing: float = 1.0
+        self,
+        frame: pd.DataFrame,
+        *,
+        edges: Iterable[Arc] | None = None,
+        smoothing: parameters.Smoothing = 1.0,
     ) -> "BayesianNetwork":
-        """The same variables with tables learned anew, and other arcs if given."""
+        """The same variables with tables learned anew, and other arcs if given.
+
+        ``smoothing="learned"`` draws thin rows towards the sum of the parents' effects.
+        """
         parents = self.parents if edges is None else parents_from(edges, self.variables)
         tables = parameters.estimate(self.encode_known(frame), parents, self.sizes, smoothing)
         return replace(self, parents=parents, tables=tuple(tables))
@@ -234,9 +241,9 @@ class BayesianNetwork:
 
     def plot(self, given: Evidence | None = None) -> Any:
         """A matplotlib figure of the network, with each variable's bars given some findings."""
-        from geobn.bayes.drawing import draw_network
+        from geobn.bayes.drawing import draw_network, shown
 
-        return draw_network(self, given or {})
+        return shown(draw_network(self, given or {}))
 
 
 def parents_from(

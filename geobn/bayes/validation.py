@@ -1,6 +1,6 @@
 """How well a network predicts rows that it has not seen, beside the prior."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,9 +15,12 @@ from geobn.bayes.learning import learn_with
 from geobn.bayes.network import BayesianNetwork
 from geobn.bayes.options import Arc, LearnOptions
 from geobn.bayes.preparation import as_frame
-from geobn.bayes.variables import UNSEEN, Codes, Variable, columns_of
+from geobn.bayes.variables import MISSING, UNSEEN, Codes, Variable, columns_of
 from geobn.errors import InputError
 from geobn.jobs import Source
+
+#: By name: a target, and the columns to hide when predicting it.
+Questions = Mapping[str, tuple[str, Collection[str]]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,9 +87,9 @@ class Validation:
 
     def plot(self) -> Any:
         """A matplotlib figure of the ROC curves, the calibration and the confusion matrix."""
-        from geobn.bayes.drawing import draw_validation
+        from geobn.bayes.drawing import draw_validation, shown
 
-        return draw_validation(self)
+        return shown(draw_validation(self))
 
 
 def leave_one_out(
@@ -160,35 +163,81 @@ def cross_validate(
     labels = columns.pop(groups) if isinstance(groups, str) else groups
     variable: Variable = discretise(target, columns[target], settings)
     actual = variable.encode(columns[target])
-    known = _known(actual, settings.smoothing)
-    columns[target] = pd.Series(pd.Categorical.from_codes(actual, range(len(variable.states))))
-    table = pd.DataFrame({name: values.array for name, values in columns.items()})
+    _known(actual, settings.smoothing)
+    columns[target] = pd.Series(pd.Categorical.from_codes(actual, variable.states))
+    table = pd.DataFrame({name: values.array for name, values in columns.items()}, frame.index)
     cuts = {name: each for name, each in settings.cuts.items() if name != target}
-    settings = replace(settings, cuts=cuts)
-    fold = _folds(table, labels, folds, settings.seed)
+    settings, edges = replace(settings, cuts=cuts), None if edges is None else list(edges)
+    return validate_folds(
+        table,
+        {target: (target, [])},
+        lambda rows: learn_with(rows, settings, edges),
+        folds=folds,
+        groups=labels,
+        seed=settings.seed,
+    )[target]
 
-    edges = None if edges is None else list(edges)
-    chances, baseline = np.zeros((2, len(table), len(variable.states)))
-    unseen = 0
-    for number in range(folds):
-        test, train = fold == number, fold != number
-        network = learn_with(table[train], settings, edges)
-        index = network.index(target)
-        codes = network.encode(table[test])
-        unseen += int((codes == UNSEEN).sum())
-        # A state too rare for this fold shares its probability with those it was merged with.
-        state = network.variables[index].encode(pd.Series(range(len(variable.states))))
-        chances[test] = network.infer(codes, index)[0][:, state] / np.bincount(state)[state]
-        shares = np.bincount(actual[train & known], minlength=len(variable.states)).astype(float)
-        baseline[test] = parameters.normalised(shares, settings.smoothing)
-    return Validation(
-        pd.DataFrame(chances, frame.index, list(variable.states))[known],
-        baseline[known],
-        actual[known].astype(np.int64),
-        int((~known).sum()),
-        unseen,
-        fold[known],
-    )
+
+def validate_folds(
+    table: pd.DataFrame,
+    questions: Questions,
+    learner: Callable[[pd.DataFrame], BayesianNetwork],
+    *,
+    folds: int,
+    groups: Any = None,
+    seed: int = 0,
+) -> dict[str, Validation]:
+    """Validate any way of learning. The targets' columns are categorical."""
+    fold = _folds(table, groups, folds, seed)
+    networks = [learner(table[fold != number]) for number in range(folds)]
+    results = {}
+    for name, (target, hidden) in questions.items():
+        states, actual = table[target].cat.categories, table[target].cat.codes.to_numpy(np.int64)
+        chances, baseline = np.zeros((2, len(table), len(states)))
+        known, unseen = actual >= 0, 0
+        for number, network in enumerate(networks):
+            test = fold == number
+            codes = _evidence(network, table[test], hidden)
+            unseen += int((codes == UNSEEN).sum())
+            # A state too rare for this fold shares its probability with those it was merged with.
+            state = network.variables[network.index(target)].encode(states.to_series())
+            posterior = network.infer(codes, network.index(target))[0]
+            chances[test] = posterior[:, state] / np.bincount(state)[state]
+            shares = np.bincount(actual[~test & known], minlength=len(states)).astype(float)
+            baseline[test] = parameters.normalised(shares, 1.0)
+        probabilities = pd.DataFrame(chances, table.index, states.tolist())[known]
+        results[name] = Validation(
+            probabilities, baseline[known], actual[known], int((~known).sum()), unseen, fold[known]
+        )
+    return results
+
+
+def validate_saved(
+    network: BayesianNetwork, table: pd.DataFrame, questions: Questions
+) -> dict[str, Validation]:
+    """A network that was learned elsewhere, on new rows, beside its own prior."""
+    results = {}
+    for name, (target, hidden) in questions.items():
+        if target not in network.names:
+            continue
+        actual = network.encode(table)[network.index(target)].astype(np.int64)
+        if len(np.unique(actual[known := actual >= 0])) > 1:
+            codes = _evidence(network, table[known], hidden)
+            chances = network.infer(codes, network.index(target))[0]
+            results[name] = Validation(
+                pd.DataFrame(chances, table.index[known], network.states(target)),
+                np.broadcast_to(network.ask(target).to_numpy(), chances.shape),
+                actual[known],
+                int((~known).sum()),
+                int((codes == UNSEEN).sum()),
+            )
+    return results
+
+
+def _evidence(network: BayesianNetwork, rows: pd.DataFrame, hidden: Collection[str]) -> Codes:
+    codes = network.encode(rows)
+    codes[[name in hidden for name in network.names]] = MISSING
+    return codes
 
 
 def _folds(table: pd.DataFrame, labels: Any, folds: int, seed: int) -> IntArray:

@@ -17,7 +17,7 @@ from geobn.jobs import Job, Parameter, Progress, flag, no_progress
 if TYPE_CHECKING:
     from geobn.results.result import Result
 
-_METAVARS = {"table": "FILE", "column": "NAME", "crs": "CRS", "number": "NUMBER"}
+_METAVARS = {"table": "FILE", "file": "FILE", "column": "NAME", "crs": "CRS", "number": "NUMBER"}
 _OVERWRITE = click.Option(["--overwrite"], is_flag=True, help="Replace an earlier result.")
 _JSON = click.Option(["--json", "as_json"], is_flag=True, help="Print the summary as JSON.")
 
@@ -29,7 +29,7 @@ class BadInput(click.ClickException):
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(geobn.__version__, prog_name="geobn")
 def main() -> None:
-    """Road networks and blind-zone route inference for transport planners."""
+    """Route inference and parking-crash diagnosis for transport planners."""
 
 
 @contextmanager
@@ -91,7 +91,7 @@ def _command(job: Job) -> click.Command:
         help="\n\n".join([job.help, *inputs]),
         short_help=job.help,
         params=[
-            *(click.Argument([each.name]) for each in job.inputs),
+            *(click.Argument([each.name], required=not each.optional) for each in job.inputs),
             click.Option(["-o", "--output"], required=True, metavar="OUT.gpkg", help=written),
             _OVERWRITE,
             _JSON,
@@ -103,12 +103,14 @@ def _command(job: Job) -> click.Command:
 @main.command(params=[_OVERWRITE, _JSON])
 @click.option("-o", "--output", default="demo-output", metavar="DIR", show_default=True)
 def demo(output: str, overwrite: bool, as_json: bool) -> None:
-    """Simulate a small town, and infer its routes."""
+    """Simulate a small town, infer its routes and diagnose its parking crashes."""
     from geobn.demo.job import run_demo
 
     with _working() as progress:
         result, written = run_demo(Path(output), overwrite, progress)
     _tell(result, written, as_json)
+    if not as_json:
+        click.echo("Beside them are network.gpkg and parking.gpkg, with their reports.")
 
 
 @main.command(params=[_JSON])

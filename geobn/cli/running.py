@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import geobn
-from geobn.jobs import Job, Progress, portion
+from geobn.jobs import INPUT_KINDS, Job, Progress, portion
 from geobn.network.options import JOB as NETWORK
+from geobn.parking.options import JOB as PARKING
 from geobn.routes.options import JOB as ROUTES
 
 if TYPE_CHECKING:
     from geobn.results.result import Result
 
-JOBS = {job.name: job for job in (NETWORK, ROUTES)}
+JOBS = {job.name: job for job in (NETWORK, ROUTES, PARKING)}
 
 
 def run_job(
@@ -23,7 +24,7 @@ def run_job(
     from geobn.results.result import destinations
 
     parameters = [*job.inputs, *job.options.parameters()]
-    sources = [values.get(each.name) for each in parameters if each.kind in ("roads", "table")]
+    sources = [values.get(each.name) for each in parameters if each.kind in INPUT_KINDS]
     # Better to hear of a bad destination now than after the work.
     destinations(output, [split_layer(source)[0] for source in sources if source], overwrite)
     result: Result = getattr(geobn, job.function)(**values, progress=portion(progress, 0, 0.8))

@@ -1,17 +1,26 @@
-"""Write the synthetic town's files, and run the main job on them."""
+"""Write the synthetic town's files, and run each job on them."""
 
 from pathlib import Path
 
+from geobn.demo.crashes import simulate_crashes, simulate_lots
 from geobn.demo.town import simulate_town
 from geobn.errors import OutputError
 from geobn.io.geopackage import check_destination, staged, write_geopackage
 from geobn.jobs import Progress, portion
+from geobn.parking.job import diagnose_parking
 from geobn.results.result import destinations
 from geobn.routes.job import infer_routes
 from geobn.routes.result import Routes
 
-SIMULATED = "This town, its cameras and its traffic are simulated. Nothing here is real."
-INPUTS = ("simulated_roads.gpkg", "simulated_cameras.csv", "simulated_sightings.csv")
+SIMULATED = "This town, its traffic and its crashes are simulated. Nothing here is real."
+UNLIT_LOTS = 4
+INPUTS = (
+    "simulated_roads.gpkg",
+    "simulated_cameras.csv",
+    "simulated_sightings.csv",
+    "simulated_lots.gpkg",
+    "simulated_crashes.csv",
+)
 
 
 def run_demo(folder: Path, overwrite: bool, progress: Progress) -> tuple[Routes, Path]:
@@ -22,22 +31,27 @@ def run_demo(folder: Path, overwrite: bool, progress: Progress) -> tuple[Routes,
         raise OutputError(f"{folder}: the folder cannot be made ({error.strerror}).") from error
     inputs = [folder / name for name in INPUTS]
     check_destination(inputs, [], overwrite)
-    for name in ("network.gpkg", "routes.gpkg"):
+    for name in ("network.gpkg", "routes.gpkg", "parking.gpkg"):
         destinations(folder / name, inputs, overwrite)
 
     progress(0.0, "Simulating a town")
     town = simulate_town()
-    with staged(inputs, overwrite) as (roads, cameras, sightings):
+    lots = simulate_lots(town.roads)
+    with staged(inputs, overwrite) as (roads, cameras, sightings, sites, crashes):
         write_geopackage(roads, {"roads": town.roads}, {})
         town.cameras.to_csv(cameras, index=False)
         town.sightings.to_csv(sightings, index=False)
+        write_geopackage(sites, {"lots": lots}, {})
+        simulate_crashes(lots, lots.index.to_numpy() < UNLIT_LOTS).to_csv(crashes, index=False)
 
     most_seen = town.sightings.query("vehicle_id != 'NOREAD'").vehicle_id.value_counts().idxmax()
     routes = infer_routes(
-        *inputs, keep_ids=True, vehicle=most_seen, progress=portion(progress, 0.3, 0.8)
+        *inputs[:3], keep_ids=True, vehicle=most_seen, progress=portion(progress, 0.2, 0.4)
     )
+    parking = diagnose_parking(inputs[4], inputs[3], progress=portion(progress, 0.4, 0.8))
     progress(0.8, "Writing the results")
-    for result in (routes, routes.network):
+    for result in (routes, routes.network, parking):
         result.notices.insert(0, SIMULATED)
     routes.network.to_file(folder / "network.gpkg", overwrite=overwrite)
+    parking.to_file(folder / "parking.gpkg", overwrite=overwrite)
     return routes, routes.to_file(folder / "routes.gpkg", overwrite=overwrite)

@@ -59,9 +59,11 @@ def read_text(path: Path, encoding: str | None) -> Grid:
     width = max(line.count(delimiter) for line in lines) + 2
     if width > MAX_COLUMNS:
         raise InputError(f"{path.name}: it has over {MAX_COLUMNS:,} columns. Keep those needed.")
+    unterminated, data = not text.endswith(("\n", "\r")), io.BytesIO(text.encode())
+    del text  # A large file should be in memory once, not twice.
     try:
         cells = pd.read_csv(
-            io.BytesIO(text.encode()),
+            data,
             sep=delimiter,
             quotechar=(dialect and dialect.quotechar) or '"',
             names=range(width),
@@ -75,7 +77,7 @@ def read_text(path: Path, encoding: str | None) -> Grid:
             f"{path.name}: {str(error).split('error: ')[-1].strip()}. Look for a stray separator "
             "or an unclosed quote there, or export the file again if it was cut off."
         ) from error
-    return Grid(cells.set_axis(cells.index + 1), delimiter, not text.endswith(("\n", "\r")))
+    return Grid(cells.set_axis(cells.index + 1), delimiter, unterminated)
 
 
 def _decoded(path: Path, encoding: str | None) -> str:

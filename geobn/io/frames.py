@@ -5,7 +5,7 @@ import pandas as pd
 
 from geobn.errors import InputError
 from geobn.io.reader import read_table
-from geobn.io.table import NOT_GIVEN, Table, rejected_rows
+from geobn.io.table import NOT_GIVEN, Table, folded, rejected_rows
 from geobn.jobs import Source
 
 # A column this full of numbers is one of numbers, with mistakes in it.
@@ -34,7 +34,10 @@ def _typed(table: Table, name: str) -> pd.Series:
 
 def categories(table: Table, role: str, blanks: tuple[str, ...]) -> pd.Series:
     """Text with each value in its commonest spelling, whatever its case; NaN for blanks."""
-    spellings = pd.DataFrame({"word": table.words(role), "text": table.text(role)})
-    counts = spellings.groupby(["word", "text"]).size().sort_values(ascending=False, kind="stable")
-    usual = counts.reset_index().drop_duplicates("word").set_index("word").text
-    return spellings.word.map(usual.drop(list(blanks), errors="ignore"))
+    codes, found = pd.factorize(table.text(role))
+    spellings = pd.DataFrame({"word": folded(found), "text": found, "count": np.bincount(codes)})
+    usual = spellings.sort_values(["count", "text"], ascending=[False, True]).drop_duplicates(
+        "word"
+    )
+    usual = usual.set_index("word").text.drop(list(blanks), errors="ignore")
+    return pd.Series(spellings.word.map(usual).astype("str").array.take(codes), table.frame.index)

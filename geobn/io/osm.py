@@ -2,10 +2,12 @@
 
 import re
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import geopandas as gpd
 import numpy as np
 import osmium
 import pandas as pd
@@ -48,17 +50,37 @@ def is_osm(path: Path) -> bool:
     return path.name.lower().endswith(SUFFIXES)
 
 
-def read_osm(path: Path, highways: Collection[str], keys: Sequence[str]) -> OsmRoads:
-    """Read the ways of the given highway classes, with the given tags."""
+@contextmanager
+def _opened(path: Path) -> Iterator[osmium.io.File]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path.name}: it is over 1 GiB. Cut out the region that you study.")
     suffix = next(each for each in SUFFIXES if path.name.lower().endswith(each))
     try:
-        return _read(osmium.io.File(str(path), suffix[1:]), highways, keys)
+        yield osmium.io.File(str(path), suffix[1:])
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
         raise InputError(
             f"{path.name}: it is damaged, cut off or not OSM data ({error}). Download it again."
         ) from error
+
+
+def read_osm(path: Path, highways: Collection[str], keys: Sequence[str]) -> OsmRoads:
+    """Read the ways of the given highway classes, with the given tags."""
+    with _opened(path) as file:
+        return _read(file, highways, keys)
+
+
+def read_areas(path: Path, tag: tuple[str, str], keys: Sequence[str]) -> gpd.GeoDataFrame:
+    """The closed ways and multipolygons with a tag. Their ``id`` is like "w12" or "r7"."""
+    rows, shapes = [], []
+    with _opened(path) as file:
+        for area in (
+            osmium.FileProcessor(file).with_areas(TagFilter(tag)).with_filter(TagFilter(tag))
+        ):
+            if isinstance(area, osmium.osm.Area) and area.num_rings()[0]:
+                rows.append([f"{'rw'[area.from_way()]}{area.orig_id()}", *map(area.tags.get, keys)])
+                shapes.append(osmium.geom.WKBFactory().create_multipolygon(area))
+    table = pd.DataFrame(rows, columns=["id", *keys], dtype="str")
+    return gpd.GeoDataFrame(table, geometry=gpd.GeoSeries.from_wkb(shapes, crs=4326))
 
 
 def _read(file: osmium.io.File, highways: Collection[str], keys: Sequence[str]) -> OsmRoads:

@@ -18,6 +18,7 @@ from geobn.io.table import Column, Table
 from geobn.jobs import Source
 
 HEADER_SEARCH_ROWS = 50
+OTHER = "column "
 # What geobn's own results call a layer that serves as an input.
 _OWN_LAYERS = {"roads": ["segments"], "turn_bans": ["banned_turns"]}
 WKT = Column("wkt", "wkt geometry geom the_geom wkt_geom")
@@ -30,6 +31,7 @@ def read_table(
     *,
     encoding: str | None = None,
     shape: str = "",
+    others: bool = False,
 ) -> Table:
     """Read a text file, workbook, Parquet file, GIS layer or (Geo)DataFrame.
 
@@ -46,11 +48,13 @@ def read_table(
         The encoding of a text file or Shapefile, if it should not be detected.
     shape
         "Point" or "Line", to pick among a file's layers.
+    others
+        Also keep every column under the role `OTHER` plus its position.
     """
     if isinstance(source, gpd.GeoSeries):
         source = gpd.GeoDataFrame(geometry=source)
     if isinstance(source, pd.DataFrame):
-        return _from_frame(source, role, columns)
+        return _from_frame(source, role, columns, others)
     if not is_path(source):
         raise InputError(f"{role}: give a path or a DataFrame, not a {type(source).__name__}.")
     path, layer = existing_file(source)
@@ -58,11 +62,11 @@ def read_table(
     if suffix in cells.WORKBOOK_SUFFIXES:
         sheets = cells.read_sheets(path)
         fit = {name: _fit(_header(grid, columns)[1], columns) for name, grid in sheets.items()}
-        return _from_grid(sheets[_pick(path, layer, role, fit)], path.name, columns)
+        return _from_grid(sheets[_pick(path, layer, role, fit)], path.name, columns, others)
     if cells.is_text(path):
-        return _from_grid(cells.read_text(path, encoding), path.name, columns)
+        return _from_grid(cells.read_text(path, encoding), path.name, columns, others)
     if suffix in {".parquet", ".geoparquet"}:
-        return _from_frame(_read_parquet(path), path.name, columns)
+        return _from_frame(_read_parquet(path), path.name, columns, others)
     fit = {
         name: (
             bool(kind) and (shape in kind or kind == "Unknown") if kind and shape else 0,
@@ -72,7 +76,7 @@ def read_table(
         if name != "layer_styles"
     }
     frame = layers.read_layer(path, _pick(path, layer, role, fit), encoding)
-    return _from_frame(frame, path.name, columns)
+    return _from_frame(frame, path.name, columns, others)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -121,12 +125,12 @@ def _header(grid: cells.Grid, columns: Sequence[Column]) -> tuple[int, list[str]
     return number, rows[number]
 
 
-def _from_grid(grid: cells.Grid, name: str, columns: Sequence[Column]) -> Table:
+def _from_grid(grid: cells.Grid, name: str, columns: Sequence[Column], others: bool) -> Table:
     number, labels = _header(grid, columns)
     body = grid.cells.loc[number + 1 :]
     filled = np.array([(body[each].str.strip() != "").to_numpy() for each in body], ndmin=2)
     used = filled.any(axis=0)
-    table = _table(body[used].set_axis(labels, axis=1), name, columns)
+    table = _table(body[used].set_axis(labels, axis=1), name, columns, others)
     table.delimiter = grid.delimiter
     if grid.unterminated:
         table.unterminated_row = grid.cells.index[-1]
@@ -143,13 +147,13 @@ def _from_grid(grid: cells.Grid, name: str, columns: Sequence[Column]) -> Table:
     return table
 
 
-def _from_frame(frame: pd.DataFrame, name: str, columns: Sequence[Column]) -> Table:
+def _from_frame(frame: pd.DataFrame, name: str, columns: Sequence[Column], others: bool) -> Table:
     named_index = [level for level in frame.index.names if level and level not in frame]
     frame = frame.reset_index(named_index) if named_index else frame
-    return _table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name, columns)
+    return _table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name, columns, others)
 
 
-def _table(frame: pd.DataFrame, name: str, columns: Sequence[Column]) -> Table:
+def _table(frame: pd.DataFrame, name: str, columns: Sequence[Column], others: bool) -> Table:
     labels = list(frame.columns)
     positions = {}
     columns = columns or [Column(str(each), "", chosen=each) for each in labels if each != ""]
@@ -161,10 +165,16 @@ def _table(frame: pd.DataFrame, name: str, columns: Sequence[Column]) -> Table:
             positions[column.role] = found[0]
         elif column.required or column.chosen:
             raise column.missing(name, labels)
+    if others:
+        positions |= {
+            f"{OTHER}{i}": i for i, label in enumerate(labels) if label not in ("", "geometry")
+        }
     if frame.empty:
         raise InputError(f"{name}: it has no rows. Check the export, its filter or the selection.")
     chosen = pd.DataFrame(
-        {role: frame.iloc[:, position] for role, position in positions.items()}, index=frame.index
+        {role: frame.iloc[:, position] for role, position in positions.items()},
+        index=frame.index,
+        copy=False,
     )
     names = {role: str(labels[position]) for role, position in positions.items()}
     return Table(name, chosen, names, _geometry(frame))

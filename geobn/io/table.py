@@ -70,7 +70,7 @@ def as_text(values: pd.Series) -> pd.Series:
 def folded(text: Any) -> Any:
     """Text without its case, and with full-width and look-alike characters made plain."""
     if not text.str.isascii().all():
-        text = text.str.normalize("NFKC").str.replace("\u2212", "-")
+        text = text.str.normalize("NFKC").str.replace("[\u2010-\u2015\u2212]", "-", regex=True)
     return text.str.lower()
 
 
@@ -106,6 +106,12 @@ class Table:
     @property
     def rows(self) -> IntArray:
         return self.frame.index.to_numpy()
+
+    def subset(self) -> "Table":
+        """The rows kept so far, as a table of their own."""
+        geometry = None if self.geometry is None else self.geometry[self.kept]
+        frame = self.frame if self.kept.all() else self.frame[self.kept]
+        return Table(self.name, frame, self.labels, geometry, self.delimiter)
 
     def text(self, role: str) -> pd.Series:
         """A column as text, blank throughout if the table lacks it."""

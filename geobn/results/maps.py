@@ -48,11 +48,21 @@ def draw_map(
         for number, rule in enumerate(style.rules):
             if not (chosen := rule_of == number).any():
                 continue
-            shift_m = np.zeros(chosen.sum())
+            shapes = geometry[chosen]
+            if style.polygons:
+                shapes = shapely.get_rings(shapely.get_parts(shapes))
+            shift_m = np.zeros(len(shapes))
             if style.by_direction and rule.between:
                 half_width_m = PRINT_SCALE * rule.size_mm / 2 * metres_per_mm
                 shift_m = layer.direction.to_numpy()[chosen] * half_width_m
-            handles += ax.plot(*_strokes(geometry[chosen], shift_m).T, **_look(rule, style))
+            handles += ax.plot(*_strokes(shapes, shift_m).T, **_look(rule, style))
+        if style.polygons and style.label_field:
+            top = rule_of == len(style.rules) - 1
+            for label, shape in zip(layer[style.label_field][top], geometry[top], strict=True):
+                at = shape.bounds[2:]
+                ax.annotate(
+                    str(label), at, (3, 2), textcoords="offset points", fontsize=8, weight="bold"
+                )
         if handles:
             legends.append((style.title, handles))
     ax.set(xlim=(west - margin, east + margin), ylim=(south - margin, north + margin), aspect=1)

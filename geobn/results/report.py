@@ -21,6 +21,8 @@ class Section:
     paragraphs: Sequence[str] = ()
     table: pd.DataFrame | None = None
     figure: "Figure | None" = None
+    #: Start a sheet of its own when printed.
+    new_page: bool = False
 
     def picture(self) -> str:
         assert self.figure is not None

@@ -49,9 +49,13 @@ class Style:
     field: str
     rules: tuple[Rule, ...]
     points: bool = False
+    #: Filled, with an outline that keeps small ones visible from afar.
+    polygons: bool = False
     #: Draw a line to the right of the road, by its ``direction``, so that both ways show.
     by_direction: bool = False
     label_field: str | None = None
+    #: The fields of the map tip.
+    tip: tuple[str, ...] = ()
 
     def classify(self, layer: pd.DataFrame) -> IntArray:
         """Each feature's rule, or -1."""

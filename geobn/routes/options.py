@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from geobn.errors import InputError
-from geobn.jobs import Job, Parameter, Source, column_option, option
+from geobn.jobs import Job, Parameter, Source, column_option, date_order_option, option
 from geobn.network.options import ROADS, RoadOptions
 
 
@@ -42,14 +42,7 @@ class RouteOptions(RoadOptions):
         "The zone of local time, and of times written without one: Europe/Lisbon. By default, "
         "that of the roads.",
     )
-    date_order: str = option(
-        "choice",
-        "auto",
-        "Day or month first",
-        "How to read dates like 01/02/2024, where the file does not settle it.",
-        choices=("auto", "dmy", "mdy"),
-        advanced=True,
-    )
+    date_order: str = date_order_option()
     peak_hours: str = option(
         "text",
         "7-9,17-19",

@@ -10,6 +10,7 @@ import pytest
 from qgis import processing
 from qgis.core import (
     QgsApplication,
+    QgsExpression,
     QgsFeature,
     QgsFeatureRequest,
     QgsGeometry,
@@ -97,13 +98,17 @@ def test_a_filtered_network_keeps_the_ban_drawn_on_a_scratch_layer(town, project
     assert (summary["segments"], summary["banned_turns"]) == (40, 1)
 
 
-@pytest.mark.parametrize("algorithm", ["network", "routes"])
+@pytest.mark.parametrize("algorithm", ["network", "routes", "parking"])
 def test_every_loaded_feature_has_a_symbol_and_fields_have_aliases(algorithm, town, project):
     plate = re.search(r"SIM\d+", Path(town["SIGHTINGS"]).read_text())[0]
     values = town | {"VEHICLE": plate} if algorithm == "routes" else {"ROADS": town["ROADS"]}
+    if algorithm == "parking":
+        folder = Path(town["ROADS"]).parent
+        lots = in_memory(str(folder / "simulated_lots.gpkg"), project)
+        values = {"CRASHES": str(folder / "simulated_crashes.csv"), "SITES": lots}
     processing.runAndLoadResults(f"geobn:{algorithm}", values | {"OUTPUT": "TEMPORARY_OUTPUT"})
-    layers = project.mapLayers().values()
-    assert len(layers) == {"network": 3, "routes": 5}[algorithm]
+    layers = [each for each in project.mapLayers().values() if each.providerType() == "ogr"]
+    assert len(layers) == {"network": 3, "routes": 5, "parking": 5}[algorithm]
     for layer in layers:
         assert all(field.alias() for field in layer.fields() if field.name() != "fid")
         if not layer.isSpatial():
@@ -115,6 +120,19 @@ def test_every_loaded_feature_has_a_symbol_and_fields_have_aliases(algorithm, to
             context.expressionContext().setFeature(feature)
             assert len(renderer.symbolsForFeature(feature, context)) == 1
         renderer.stopRender(context)
+
+
+def test_map_tip_shows_a_sites_name_as_text_and_a_saved_model_is_taken(town):
+    folder = Path(town["ROADS"]).parent
+    lots = QgsVectorLayer(str(folder / "simulated_lots.gpkg")).materialize(QgsFeatureRequest())
+    renamed = {lots.fields().indexOf("name"): "<img src=x> [% 1 + 1 %]"}
+    lots.dataProvider().changeAttributeValues(dict.fromkeys(lots.allFeatureIds(), renamed))
+    results, _ = run("geobn:parking", {"SITES": lots, "MODEL": str(folder / "parking.gpkg")})
+    sites = QgsVectorLayer(results["SITES_LAYER"])
+    context = sites.createExpressionContext()
+    context.setFeature(next(sites.getFeatures()))
+    tip = QgsExpression.replaceExpressionText(sites.mapTipTemplate(), context)
+    assert "<b>Name</b>: &lt;img src=x> [% 1 + 1 %]<br>" in tip
 
 
 def test_model_feeds_a_network_into_routes(town, project, tmp_path):

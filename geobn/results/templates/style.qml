@@ -6,7 +6,7 @@
 {% endfor %}
 </Option>
 {% endmacro %}
-<qgis version="3.22.0" styleCategories="Symbology|Labeling|Fields" labelsEnabled="{{ 1 if style and style.label_field else 0 }}">
+<qgis version="3.22.0" styleCategories="Symbology|Labeling|Fields|MapTips" labelsEnabled="{{ 1 if style and style.label_field else 0 }}">
 {% if style %}
 <renderer-v2 type="RuleRenderer" symbollevels="0">
   <rules key="root">
@@ -16,11 +16,16 @@
   </rules>
   <symbols>
   {% for rule in style.rules %}
-    <symbol name="{{ loop.index0 }}" type="{{ 'marker' if style.points else 'line' }}" alpha="1" clip_to_extent="1">
+    <symbol name="{{ loop.index0 }}" type="{{ 'marker' if style.points else 'fill' if style.polygons else 'line' }}" alpha="1" clip_to_extent="1">
     {% if style.points %}
       <layer class="SimpleMarker" enabled="1" pass="{{ loop.index0 }}">
         {{ options({"name": "circle", "color": rule.colour, "size": rule.size_mm, "size_unit": "MM",
                     "outline_color": "#ffffff", "outline_width": 0.25, "outline_width_unit": "MM"}) }}
+      </layer>
+    {% elif style.polygons %}
+      <layer class="SimpleFill" enabled="1" pass="{{ loop.index0 }}">
+        {{ options({"color": "#99" + rule.colour[1:], "style": "solid", "outline_color": rule.colour,
+                    "outline_width": rule.size_mm / 2, "outline_width_unit": "MM", "joinstyle": "round"}) }}
       </layer>
     {% else %}
       <layer class="SimpleLine" enabled="1" pass="{{ loop.index0 }}">
@@ -58,6 +63,9 @@
   </settings>
 </labeling>
 {% endif %}
+{% endif %}
+{% if style and style.tip %}
+<mapTip enabled="1">{% for field in style.tip %}{{ "<b>" ~ aliases[field] ~ "</b>: [% replace(replace(coalesce(to_string(" ~ ('round("%s")' if field.startswith("expected") else '"%s"') % field ~ "), ''), '&', '&amp;'), '<', '&lt;') %]<br>" }}{% endfor %}</mapTip>
 {% endif %}
 <aliases>
 {% for field, alias in aliases.items() %}

@@ -1,0 +1,1 @@
+"""Which parking lots to fix first, what goes wrong at each, and what to do there."""
