@@ -140,9 +140,9 @@ def test_the_papers_columns_are_recognised_and_can_be_corrected():
 def test_ids_and_personal_columns_never_enter(diagnosis, tmp_path):
     path = diagnosis.to_file(tmp_path / "out.gpkg")
     assert b"CASE0" not in path.read_bytes() + path.with_suffix(".html").read_bytes()
-    for column in ("case_number", "driver_name"):
+    for column in ("case_number", "driver_name", "serial"):
         with pytest.raises(InputError, match=column):
-            read(CRASHES.assign(driver_name="Ann"), facts=column)
+            read(CRASHES.assign(driver_name="Ann", serial=CRASHES.index + 70_000), facts=column)
 
 
 def test_matching_counts_every_crash(quick):
@@ -266,11 +266,9 @@ def test_a_saved_model_serves_another_year_and_lots_without_history(diagnosis, t
 
 
 def test_conditions_come_before_the_crash_and_the_paper_preset_runs(diagnosis, quick):
-    assert all(
-        parent != "damage" and child != "light"
-        for parent, child in diagnosis.network.edges
-        if "time" not in parent
-    )
+    order = ["time_of_day", "day_of_week", "weather", "light", "crash_type", "damage"]
+    assert ("time_of_day", "light") in diagnosis.network.edges
+    assert all(order.index(a) < order.index(b) for a, b in diagnosis.network.edges)
     paper = diagnose_parking(CRASHES, LOTS, preset="paper")
     assert paper.network.names == ["crash_type", "damage"]
     assert paper.comparison.model.nunique() == 4

@@ -40,7 +40,10 @@ class Pipeline:
             frame = frame[sorted({*targets, *(n for t in tables for n in t.index[t.kept])})]
         before = [n for n in frame if self.stages[n] in (catalogue.PLACE, catalogue.CONDITION)]
         facts = [n for n in frame if self.stages[n] == catalogue.FACT]
-        tiers = [before, ["crash_type"], facts, ["damage"]]
+        # Nothing sets the clock, and the weather sets the light and the surface.
+        clock, sky = ["time_of_day", "day_of_week"], ["weather", "temperature", "precipitation"]
+        rest = [name for name in before if name not in clock + sky]
+        tiers = [clock, sky, rest, ["crash_type"], facts, ["damage"]]
         network = bayes.learn(
             frame,
             "thick-thin",

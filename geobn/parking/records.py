@@ -42,7 +42,9 @@ class Records:
         """Take a variable, unless the crashes already have it."""
         if role in self.frame or column.isna().all():
             return
-        if not pd.api.types.is_float_dtype(column) and is_identifier(role, column):
+        is_amount = role == "damage" and column.dtype.kind == "f"
+        is_crash_id = table.labels.get(role, role) == table.labels.get("crash_id")
+        if is_crash_id or (not is_amount and is_identifier(role, column)):
             raise InputError(
                 f'{table.name}: "{table.labels.get(role, role)}" holds ids or free text, which '
                 f'cannot be modelled. Leave it out, with --columns "{role}=none" if need be.'

@@ -108,6 +108,17 @@ def ranking(summary: dict[str, Any], sites: pd.DataFrame) -> Section:
     )
 
 
+def measures(countermeasures: pd.DataFrame) -> Section:
+    table = countermeasures[["rank", "site_id", "measure", "evidence"]].head(2 * LISTED)
+    words = (
+        "Each is listed only where the site's own crashes differ from the rest by more than chance."
+        if len(table)
+        else "No site's crashes differ from the rest by enough to call for one."
+    )
+    labels = ["Rank", "Site", "Countermeasure", "Evidence"]
+    return Section("Countermeasures", [words], table.set_axis(labels, axis=1))
+
+
 def data(summary: dict[str, Any], layers: dict[str, pd.DataFrame]) -> list[Section]:
     crashes, sections = layers["crashes"], []
     if summary["injury_crashes"] is not None and "crash_type" in crashes:

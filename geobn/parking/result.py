@@ -92,6 +92,7 @@ class Diagnosis(Result):
             ]
         if "crashes" not in self.layers:
             return sections
+        sections.append(report.measures(self.countermeasures))
         sections += report.data(self.summary, self.layers)
         sections += report.model(
             self.summary,
