@@ -65,9 +65,11 @@ def staged(targets: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
 
 
 def write_geopackage(
-    path: Path, layers: Mapping[str, pd.DataFrame | Deferred], styles: Mapping[str, str]
+    path: Path,
+    layers: Mapping[str, pd.DataFrame | Deferred],
+    styles: Mapping[str, Mapping[str, str]],
 ) -> None:
-    """Write layers, each with the QML that QGIS should open it in."""
+    """Write layers, each with its QML styles by name. QGIS opens it in the first."""
     settings = {"OGR_CURRENT_DATE": _CHANGED_AT, "OGR_SQLITE_SYNCHRONOUS": "OFF"}
     before = {name: pyogrio.get_gdal_config_option(name) for name in settings}
     pyogrio.set_gdal_config_options(settings)
@@ -92,7 +94,7 @@ def write_geopackage(
     _write_styles(path, styles)
 
 
-def _write_styles(path: Path, styles: Mapping[str, str]) -> None:
+def _write_styles(path: Path, styles: Mapping[str, Mapping[str, str]]) -> None:
     with closing(sqlite3.connect(path)) as database, database:
         geometry = dict(
             database.execute("SELECT table_name, column_name FROM gpkg_geometry_columns")
@@ -105,9 +107,14 @@ def _write_styles(path: Path, styles: Mapping[str, str]) -> None:
                 description TEXT, owner TEXT, ui TEXT, update_time DATETIME)"""
         )
         database.executemany(
-            "INSERT INTO layer_styles (f_table_name, f_geometry_column, styleName, styleQML) "
-            "VALUES (?, ?, ?, ?)",
-            [(name, geometry.get(name, ""), name, qml) for name, qml in styles.items()],
+            "INSERT INTO layer_styles "
+            "(f_table_name, f_geometry_column, styleName, styleQML, useAsDefault) "
+            "VALUES (?, ?, ?, ?, ?)",
+            [
+                (layer, geometry.get(layer, ""), name, qml, number == 0)
+                for layer, named in styles.items()
+                for number, (name, qml) in enumerate(named.items())
+            ],
         )
         database.execute(
             "INSERT INTO gpkg_contents (table_name, data_type, identifier, last_change, srs_id) "

@@ -3,12 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from geobn.arrays import BoolArray, FloatArray, IntArray
 from geobn.errors import InputError
@@ -133,6 +136,11 @@ class Table:
         """
         if role in self and pd.api.types.is_numeric_dtype(self.frame[role]):
             return self.frame[role].to_numpy(float, na_value=np.nan, copy=True)
+        if role in self and (decimal or self.delimiter != ";"):
+            # Arrow reads a column of plain numbers many times faster.
+            with suppress(pa.ArrowException):
+                values = pc.cast(pa.array(self.frame[role]), pa.float64()).to_numpy(False)
+                return np.where(np.isfinite(values), values, np.nan)
         text = self.words(role).str.replace("[ '\u2019]|°$", "", regex=True)
         if suffix:
             text = text.str.replace(f"({suffix})$", "", regex=True)

@@ -65,6 +65,10 @@ class Result:
     def styles(self) -> dict[str, Style]:
         raise NotImplementedError
 
+    def other_styles(self) -> dict[str, list[Style]]:
+        """Further looks that a layer offers in QGIS, under their titles."""
+        return {}
+
     def headline(self) -> list[str]:
         """The summary in a few sentences."""
         raise NotImplementedError
@@ -134,9 +138,14 @@ class Result:
         layers = {**self.layers, RUN_TABLE: self._run_table()}
         if self.model is not None:
             layers["model"] = pd.DataFrame({"json": [json.dumps(self.model)]})
-        styles = self.styles()
+        styles, others = self.styles(), self.other_styles()
         qml = {
-            name: render("style.qml", style=styles.get(name), aliases=self._aliases(layer))
+            name: {
+                style.title if style and name in others else name: render(
+                    "style.qml", style=style, aliases=self._aliases(layer)
+                )
+                for style in [styles.get(name), *others.get(name, [])]
+            }
             for name, layer in layers.items()
         }
         with staged(targets, overwrite) as (package, page):
