@@ -54,8 +54,10 @@ class Style:
     #: Draw a line to the right of the road, by its ``direction``, so that both ways show.
     by_direction: bool = False
     label_field: str | None = None
-    #: The fields of the map tip.
+    #: The fields of the map tip; by default, the first few.
     tip: tuple[str, ...] = ()
+    #: For QGIS's temporal controller: the field of an instant, or the two of a span.
+    time: tuple[str, ...] = ()
 
     def classify(self, layer: pd.DataFrame) -> IntArray:
         """Each feature's rule, or -1."""
