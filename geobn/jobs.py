@@ -47,6 +47,9 @@ class Parameter:
     advanced: bool = False
     #: For an input that may be left out.
     optional: bool = False
+    #: For a column: the input that holds it, and its usual names, the most telling first.
+    of: str | None = None
+    usual: str = ""
 
     def check(self, value: Any) -> None:
         if self.choices and value not in self.choices:
@@ -61,9 +64,10 @@ def option(kind: Kind, default: Any, label: str, help: str, **details: Any) -> A
     return field(default=default, metadata={"parameter": Parameter(kind, label, help, **details)})
 
 
-def column_option(label: str, holds: str) -> Any:
+def column_option(label: str, holds: str, of: str | None = None, usual: str = "") -> Any:
     """Declare an option that names a column whose name is not a usual one."""
-    return option("column", None, label, f"The column of {holds}.", advanced=True)
+    help = f"The column of {holds}."
+    return option("column", None, label, help, advanced=True, of=of, usual=usual)
 
 
 def date_order_option() -> Any:
@@ -125,3 +129,11 @@ class Job:
     layers: dict[str, str]
     #: Those that start switched off, because they would cover the main one.
     hidden_layers: tuple[str, ...] = ()
+    #: A worked case in a few sentences, for the form's help.
+    example: str = ""
+    #: Pairs of a column and the key that it refers to: ("findings.site_id", "sites.site_id").
+    relations: tuple[tuple[str, str], ...] = ()
+    #: Rasters that are written beside the result, by suffix, with their titles.
+    rasters: dict[str, str] = field(default_factory=dict)
+    #: The layer whose ``rank`` orders the pages of the atlas.
+    ranked: str | None = None
