@@ -54,7 +54,7 @@ class Parameter:
     def check(self, value: Any) -> None:
         if self.choices and value not in self.choices:
             raise InputError(f"{flag(self.name)} must be one of: {', '.join(self.choices)}.")
-        if self.limits and not self.limits[0] <= value <= self.limits[1]:
+        if self.limits and value is not None and not self.limits[0] <= value <= self.limits[1]:
             low, high = self.limits
             raise InputError(f"{flag(self.name)} must be between {low:g} and {high:g}.")
 

@@ -17,7 +17,14 @@ from geobn.jobs import Job, Parameter, Progress, flag, no_progress
 if TYPE_CHECKING:
     from geobn.results.result import Result
 
-_METAVARS = {"table": "FILE", "file": "FILE", "column": "NAME", "crs": "CRS", "number": "NUMBER"}
+_METAVARS = {
+    "table": "FILE",
+    "file": "FILE",
+    "roads": "ROADS",
+    "column": "NAME",
+    "crs": "CRS",
+    "number": "NUMBER",
+}
 _OVERWRITE = click.Option(["--overwrite"], is_flag=True, help="Replace an earlier result.")
 _JSON = click.Option(["--json", "as_json"], is_flag=True, help="Print the summary as JSON.")
 
@@ -58,7 +65,8 @@ def _tell(result: "Result", output: Path, as_json: bool) -> None:
         return
     for line in [*result.headline(), *(f"Note: {notice}" for notice in result.notices)]:
         click.echo(line)
-    click.echo(f"Wrote {output} and {output.with_suffix('.html')}")
+    *others, last = (output.with_name(output.stem + end) for end in (".html", *result.beside()))
+    click.echo(f"Wrote {', '.join(map(str, [output, *others]))} and {last}")
 
 
 def _option(parameter: Parameter) -> click.Option:

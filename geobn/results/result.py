@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -31,13 +31,16 @@ if TYPE_CHECKING:
 
 
 def destinations(
-    path: str | os.PathLike[str], inputs: Iterable[Path], overwrite: bool
+    path: str | os.PathLike[str],
+    inputs: Iterable[Path],
+    overwrite: bool,
+    beside: Iterable[str] = (),
 ) -> list[Path]:
-    """The GeoPackage and its report, once it is clear that both may be written."""
+    """The GeoPackage, its report and the files beside them, if all may be written."""
     package = Path(path).expanduser()
     if package.suffix.lower() != ".gpkg":
         raise OutputError(f"{package}: the result is a GeoPackage, so end its name in .gpkg.")
-    targets = [package, package.with_suffix(".html")]
+    targets = [package, *(package.with_name(package.stem + end) for end in (".html", *beside))]
     check_destination(targets, inputs, overwrite)
     return targets
 
@@ -75,6 +78,10 @@ class Result:
 
     def sections(self) -> list[Section]:
         raise NotImplementedError
+
+    def beside(self) -> dict[str, Callable[[Path], None]]:
+        """Further files to write, by what follows the GeoPackage's stem in their names."""
+        return {}
 
     def __getattr__(self, name: str) -> Any:
         if name in vars(self).get("deferred", ()):
@@ -134,7 +141,8 @@ class Result:
     def to_file(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write a styled GeoPackage, and the report beside it as HTML."""
         paths = [origin.path for origin in self.inputs.values() if origin.path]
-        targets = destinations(path, paths, overwrite)
+        beside = self.beside()
+        targets = destinations(path, paths, overwrite, beside)
         layers = {**self.layers, RUN_TABLE: self._run_table()}
         if self.model is not None:
             layers["model"] = pd.DataFrame({"json": [json.dumps(self.model)]})
@@ -148,9 +156,11 @@ class Result:
             }
             for name, layer in layers.items()
         }
-        with staged(targets, overwrite) as (package, page):
+        with staged(targets, overwrite) as (package, page, *further):
             write_geopackage(package, layers | self.deferred, qml)
             page.write_text(self.report(), encoding="utf-8")
+            for write, draft in zip(beside.values(), further, strict=True):
+                write(draft)
         return targets[0]
 
     def _aliases(self, layer: pd.DataFrame) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Camera views on the map, and the vehicles in them."""
