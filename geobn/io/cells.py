@@ -6,10 +6,11 @@ import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import chardet
 import clevercsv
@@ -46,17 +47,18 @@ def is_text(path: Path) -> bool:
     return path.suffix.lower() in TEXT_SUFFIXES and path.is_file()
 
 
-def read_text(path: Path, encoding: str | None) -> Grid:
-    text = _decoded(path, encoding)
+def read_text(path: Path, encoding: str | None, *, spaces: bool = False) -> Grid:
+    """With ``spaces``, columns are lined up with blanks and have no other separator."""
+    text = decoded(path, encoding)
     if not text.strip():
         raise InputError(f"{path.name}: the file is empty. Export it again.")
     if "\0" in text:
         raise InputError(f"{path.name}: it is damaged or not text. Export it again as CSV.")
     lines = text[:200_000].splitlines()[:SAMPLE_LINES]
     dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=DELIMITERS)
-    delimiter = (dialect and dialect.delimiter) or ","
+    delimiter = r"\s+" if spaces else (dialect and dialect.delimiter) or ","
     # The spare column catches a row with one separator too many.
-    width = max(line.count(delimiter) for line in lines) + 2
+    width = max(len(line.split(None if spaces else delimiter)) for line in lines) + 1
     if width > MAX_COLUMNS:
         raise InputError(f"{path.name}: it has over {MAX_COLUMNS:,} columns. Keep those needed.")
     unterminated, data = not text.endswith(("\n", "\r")), io.BytesIO(text.encode())
@@ -80,7 +82,9 @@ def read_text(path: Path, encoding: str | None) -> Grid:
     return Grid(cells.set_axis(cells.index + 1), delimiter, unterminated)
 
 
-def _decoded(path: Path, encoding: str | None) -> str:
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """A file's bytes, unpacked if it is compressed."""
     openers: dict[str, Callable[..., Any]] = {
         ".gz": gzip.open,
         ".bz2": bz2.open,
@@ -89,9 +93,14 @@ def _decoded(path: Path, encoding: str | None) -> str:
     }
     try:
         with openers.get(path.suffix.lower(), open)(path, "rb") as file:
-            data: bytes = file.read(MAX_TEXT_BYTES + 1)
+            yield file
     except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
         raise InputError(f"{path.name}: it is damaged or cut off ({error}).") from error
+
+
+def decoded(path: Path, encoding: str | None) -> str:
+    with opened(path) as file:
+        data = file.read(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
         raise InputError(f"{path.name}: it holds over 1 GiB of text. Split it by period.")
     encoding = (

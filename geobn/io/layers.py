@@ -75,11 +75,15 @@ def parse_crs(crs: str) -> pyproj.CRS:
         raise InputError(f'--crs: "{crs}" is not a CRS. Give one such as EPSG:27700.') from error
 
 
-def with_crs(geometry: gpd.GeoSeries, crs: str | None, name: str) -> gpd.GeoSeries:
-    """Give geometry its own CRS or else the user's, checked against the coordinates."""
+def lacks_crs(geometry: gpd.GeoSeries) -> bool:
     own = geometry.crs
     # A GeoPackage without a CRS reads back with a placeholder.
-    if own is None or own.geodetic_crs is None or own.name.lower().startswith("undefined"):
+    return own is None or own.geodetic_crs is None or own.name.lower().startswith("undefined")
+
+
+def with_crs(geometry: gpd.GeoSeries, crs: str | None, name: str) -> gpd.GeoSeries:
+    """Give geometry its own CRS or else the user's, checked against the coordinates."""
+    if lacks_crs(geometry):
         if crs is None:
             raise InputError(f"{name}: it has no CRS. Name one with --crs, such as EPSG:27700.")
         geometry = geometry.set_crs(parse_crs(crs), allow_override=True)

@@ -1,8 +1,11 @@
 """Positions from a layer's geometry or from a pair of columns."""
 
+from typing import Any
+
 import geopandas as gpd
 import numpy as np
 
+from geobn.arrays import FloatArray
 from geobn.io.layers import with_crs
 from geobn.io.table import Column, Table
 
@@ -20,25 +23,34 @@ def position_columns(x: str | None, y: str | None) -> list[Column]:
     ]
 
 
-def read_points(table: Table, crs: str | None, *, chosen: bool = False) -> gpd.GeoSeries:
-    """Each row's position. Rows without one are rejected.
+def read_coordinates(table: Table, *, chosen: bool = False) -> tuple[FloatArray, Any]:
+    """Each row's x and y, and the CRS that the table itself gives them, if any.
 
-    With ``chosen``, the user named the x and y columns, and they come first.
+    Rows without a position are rejected. With ``chosen``, the user named the x and y columns, and
+    they come first.
     """
     degrees = "lon" in table and "lat" in table
     if table.geometry is not None and not table.geometry.isna().all() and not chosen:
-        points = table.geometry.representative_point()
-    elif "x" in table and "y" in table and (chosen or not degrees):
-        x, y = table.numbers("x", decimal=True), table.numbers("y", decimal=True)
-        named_degrees = LONGITUDE.find([table.labels["x"]]) and LATITUDE.find([table.labels["y"]])
-        points = gpd.GeoSeries.from_xy(x, y, crs=4326 if named_degrees else None)
-    elif degrees:
-        x, y = table.numbers("lon", decimal=True), table.numbers("lat", decimal=True)
-        points = gpd.GeoSeries.from_xy(x, y, crs=4326)
+        xy, crs = table.geometry.representative_point().bounds.to_numpy()[:, :2], table.geometry.crs
     else:
-        absent = LATITUDE if "lon" in table or "x" in table else LONGITUDE
-        raise absent.missing(table.name, [])
-    x, y = points.bounds.to_numpy()[:, :2].T
-    table.reject(~np.isfinite(x + y), "no readable position", unreadable=True)
+        if "x" in table and "y" in table and (chosen or not degrees):
+            roles = "x", "y"
+            degrees = bool(
+                LONGITUDE.find([table.labels["x"]]) and LATITUDE.find([table.labels["y"]])
+            )
+        elif degrees:
+            roles = "lon", "lat"
+        else:
+            absent = LATITUDE if "lon" in table or "x" in table else LONGITUDE
+            raise absent.missing(table.name, [])
+        xy = np.column_stack([table.numbers(role, decimal=True) for role in roles])
+        crs = 4326 if degrees else None
+    table.reject(~np.isfinite(xy[:, 0] + xy[:, 1]), "no readable position", unreadable=True)
     table.require_some("Coordinates must be decimal numbers.")
-    return with_crs(points, crs, table.name).reset_index(drop=True)
+    return xy, crs
+
+
+def read_points(table: Table, crs: str | None, *, chosen: bool = False) -> gpd.GeoSeries:
+    """As `read_coordinates`, as points in their own CRS or else the user's."""
+    xy, own = read_coordinates(table, chosen=chosen)
+    return with_crs(gpd.GeoSeries.from_xy(*xy.T, crs=own), crs, table.name)

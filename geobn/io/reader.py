@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +78,18 @@ def read_table(
     }
     frame = layers.read_layer(path, _pick(path, layer, role, fit), encoding)
     return _from_frame(frame, path.name, columns, others)
+
+
+def read_headless(
+    path: Path, labels: Sequence[str], columns: Sequence[Column], encoding: str | None, spaces: bool
+) -> Table:
+    """Read a text file without a header, whose first columns a format lays down."""
+    grid = cells.read_text(path, encoding, spaces=spaces)
+    names = [*labels, *(f"{OTHER}{i}" for i in grid.cells)][: grid.cells.shape[1] - 1]
+    header = pd.DataFrame([[*names, ""]], columns=grid.cells.columns)
+    return _from_grid(
+        replace(grid, cells=pd.concat([header, grid.cells])), path.name, columns, False
+    )
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

@@ -130,6 +130,8 @@ def _parse(table: Table, date_order: str) -> tuple[FloatArray, BoolArray, Form]:
     values, everywhere = table.frame["time"], np.ones(len(table), bool)
     if pd.api.types.is_datetime64_any_dtype(values):
         return _seconds(pd.DatetimeIndex(values)), everywhere & bool(values.dt.tz), "local"
+    if pd.api.types.is_numeric_dtype(values) and not values.max() > 1e13:
+        return _parse_numbers(table)
     text = table.text("time")
     # Arrow reads uniform ISO 8601, which large exports are in, many times faster.
     if text.str.len().min() >= len("2024-05-17 08:15"):
@@ -140,10 +142,14 @@ def _parse(table: Table, date_order: str) -> tuple[FloatArray, BoolArray, Form]:
             except pa.ArrowInvalid:
                 continue
             return _seconds(stamps), everywhere & bool(zone), "local"
-    text = folded(text).str.replace(_COMPACT, r"\1-\2-\3 \4:\5:\6\7\8", regex=True)
-    if text.str.fullmatch(r"[-+]?\d[\d.,' ]*(e\+?\d+)?").sum() > (text != "").sum() / 2:
+    sample = _spelled_out(text[text != ""][:: 1 + len(text) // 10_000])
+    if sample.str.fullmatch(r"[-+]?\d[\d.,' ]*(e[-+]?\d+)?").sum() > len(sample) / 2:
         return _parse_numbers(table)
-    return _parse_text(table, text, date_order)
+    return _parse_text(table, _spelled_out(text), date_order)
+
+
+def _spelled_out(text: pd.Series) -> pd.Series:
+    return folded(text).str.replace(_COMPACT, r"\1-\2-\3 \4:\5:\6\7\8", regex=True)
 
 
 def _parse_numbers(table: Table) -> tuple[FloatArray, BoolArray, Form]:
