@@ -13,12 +13,14 @@ __all__ = [
     "diagnose_parking",
     "infer_routes",
     "load_network",
+    "project_camera",
 ]
 
 # Imported on first use, so that `geobn --help` does not wait for the geospatial stack.
 _JOB_MODULES = {
     "diagnose_parking": "geobn.parking.job",
     "load_network": "geobn.network.job",
+    "project_camera": "geobn.camera.job",
     "infer_routes": "geobn.routes.job",
 }
 

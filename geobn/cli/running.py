@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import geobn
+from geobn.camera.options import JOB as CAMERA
 from geobn.jobs import INPUT_KINDS, Job, Progress, portion
 from geobn.network.options import JOB as NETWORK
 from geobn.parking.options import JOB as PARKING
@@ -12,7 +13,7 @@ from geobn.routes.options import JOB as ROUTES
 if TYPE_CHECKING:
     from geobn.results.result import Result
 
-JOBS = {job.name: job for job in (NETWORK, ROUTES, PARKING)}
+JOBS = {job.name: job for job in (NETWORK, ROUTES, PARKING, CAMERA)}
 
 
 def run_job(
@@ -26,7 +27,8 @@ def run_job(
     parameters = [*job.inputs, *job.options.parameters()]
     sources = [values.get(each.name) for each in parameters if each.kind in INPUT_KINDS]
     # Better to hear of a bad destination now than after the work.
-    destinations(output, [split_layer(source)[0] for source in sources if source], overwrite)
+    paths = [split_layer(source)[0] for source in sources if source]
+    destinations(output, paths, overwrite, job.rasters)
     result: Result = getattr(geobn, job.function)(**values, progress=portion(progress, 0, 0.8))
     progress(0.8, "Writing the result")
     result.to_file(output, overwrite=overwrite)
