@@ -50,6 +50,8 @@ class Parameter:
     #: For a column: the input that holds it, and its usual names, the most telling first.
     of: str | None = None
     usual: str = ""
+    #: For an input that may be a folder of files.
+    folder: bool = False
 
     def check(self, value: Any) -> None:
         if self.choices and value not in self.choices:
