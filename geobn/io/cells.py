@@ -1,9 +1,11 @@
 """Text files and workbooks as grids of text, before anyone knows where the header is."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -22,6 +24,7 @@ from geobn.errors import InputError
 TEXT_SUFFIXES = {"", ".csv", ".tsv", ".txt", ".dat", ".gz", ".bz2", ".xz"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 MAX_TEXT_BYTES = 1 << 30
+BLOCK_BYTES = 32 << 20
 MAX_COLUMNS = 2_000
 # A few accents cannot tell the single-byte code pages apart, so only the commonest is offered.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "gb18030")
@@ -47,39 +50,101 @@ def is_text(path: Path) -> bool:
     return path.suffix.lower() in TEXT_SUFFIXES and path.is_file()
 
 
+@dataclass(frozen=True)
+class _Layout:
+    delimiter: str
+    quote: str
+    width: int
+
+
 def read_text(path: Path, encoding: str | None, *, spaces: bool = False) -> Grid:
     """With ``spaces``, columns are lined up with blanks and have no other separator."""
     text = decoded(path, encoding)
+    return _grid(path, text, _layout(path, text, spaces), 1)
+
+
+def decoded(path: Path, encoding: str | None) -> str:
+    with opened(path) as file:
+        data = file.read(MAX_TEXT_BYTES + 1)
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError(f"{path.name}: it holds over 1 GiB of text. Split it by period.")
+    return _Decoder(path, encoding).decode(data, last=True)
+
+
+def read_blocks(path: Path, encoding: str | None) -> Iterator[Grid]:
+    """A text file of any size, in grids of whole rows."""
+    decoder, layout, text, first_row = _Decoder(path, encoding), None, "", 1
+    with opened(path) as file:
+        last = False
+        while not last:
+            data = file.read(BLOCK_BYTES)
+            last = len(data) < BLOCK_BYTES
+            text += decoder.decode(data + file.readline(BLOCK_BYTES), last=last)
+            layout = layout or _layout(path, text)
+            end = len(text) if last else _after_last_row(text, layout.quote)
+            if not end and len(text) > 4 * BLOCK_BYTES:
+                raise InputError(f"{path.name}: it is not a table of rows. Export it again.")
+            if text[:end].strip():
+                grid = _grid(path, text[:end], layout, first_row)
+                first_row, text = first_row + len(grid.cells), text[end:]
+                yield grid
+
+
+def _after_last_row(text: str, quote: str) -> int:
+    """Where the last line ends, or one a little before it if that is inside quotes."""
+    line_end = "\n" if "\n" in text else "\r"
+    end = last = text.rfind(line_end) + 1
+    quotes = text.count(quote, 0, end)
+    for _ in range(SAMPLE_LINES):
+        if quotes % 2 == 0:
+            return end or last
+        earlier = text.rfind(line_end, 0, end - 1) + 1
+        quotes, end = quotes - text.count(quote, earlier, end), earlier
+    return last
+
+
+def _layout(path: Path, text: str, spaces: bool = False) -> _Layout:
     if not text.strip():
         raise InputError(f"{path.name}: the file is empty. Export it again.")
-    if "\0" in text:
-        raise InputError(f"{path.name}: it is damaged or not text. Export it again as CSV.")
-    lines = text[:200_000].splitlines()[:SAMPLE_LINES]
+    lines = text[:200_000].replace("\0", "").splitlines()[:SAMPLE_LINES]
     dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=DELIMITERS)
     delimiter = r"\s+" if spaces else (dialect and dialect.delimiter) or ","
     # The spare column catches a row with one separator too many.
-    width = max(len(line.split(None if spaces else delimiter)) for line in lines) + 1
+    width = max((len(line.split(None if spaces else delimiter)) for line in lines), default=1) + 1
     if width > MAX_COLUMNS:
         raise InputError(f"{path.name}: it has over {MAX_COLUMNS:,} columns. Keep those needed.")
-    unterminated, data = not text.endswith(("\n", "\r")), io.BytesIO(text.encode())
-    del text  # A large file should be in memory once, not twice.
+    return _Layout(delimiter, (dialect and dialect.quotechar) or '"', width)
+
+
+def _grid(path: Path, text: str, layout: _Layout, first_row: int) -> Grid:
+    if "\0" in text:
+        raise InputError(f"{path.name}: it is damaged or not text. Export it again as CSV.")
+    # pandas judges the width by the first row, which in a later block may be any row.
+    ruler = layout.delimiter.replace(r"\s+", " ").join("x" * layout.width) + "\n"
     try:
         cells = pd.read_csv(
-            data,
-            sep=delimiter,
-            quotechar=(dialect and dialect.quotechar) or '"',
-            names=range(width),
+            io.BytesIO(ruler.encode() + text.removeprefix("\ufeff").encode()),
+            sep=layout.delimiter,
+            quotechar=layout.quote,
+            header=0,
+            names=range(layout.width),
             dtype=str,
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
         )
     except pd.errors.ParserError as error:
+        cause = re.sub(
+            r"(?<=line )\d+|(?<=row )\d+",
+            lambda number: str(int(number[0]) + first_row - 2),
+            str(error).split("error: ")[-1].strip(),
+        )
         raise InputError(
-            f"{path.name}: {str(error).split('error: ')[-1].strip()}. Look for a stray separator "
-            "or an unclosed quote there, or export the file again if it was cut off."
+            f"{path.name}: {cause}. Look for a stray separator or an unclosed quote there, or "
+            "export the file again if it was cut off."
         ) from error
-    return Grid(cells.set_axis(cells.index + 1), delimiter, unterminated)
+    unterminated = not text.endswith(("\n", "\r"))
+    return Grid(cells.set_axis(cells.index + first_row), layout.delimiter, unterminated)
 
 
 @contextmanager
@@ -98,22 +163,26 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         raise InputError(f"{path.name}: it is damaged or cut off ({error}).") from error
 
 
-def decoded(path: Path, encoding: str | None) -> str:
-    with opened(path) as file:
-        data = file.read(MAX_TEXT_BYTES + 1)
-    if len(data) > MAX_TEXT_BYTES:
-        raise InputError(f"{path.name}: it holds over 1 GiB of text. Split it by period.")
-    encoding = (
-        encoding
-        or (chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS)["encoding"])
-    )
-    try:
-        return data.decode(encoding or "utf-8")
-    except (UnicodeError, LookupError) as error:
-        raise InputError(
-            f"{path.name}: it is not {encoding or 'readable'} text. Name its encoding with "
-            "--encoding, or save it as CSV in UTF-8."
-        ) from error
+class _Decoder:
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self._path, self._encoding = path, encoding
+        self._decoder: codecs.IncrementalDecoder | None = None
+
+    def decode(self, data: bytes, *, last: bool) -> str:
+        if not self._encoding:
+            # Plain letters say nothing of the encoding of what follows.
+            if data.isascii() and b"\0" not in data:
+                return data.decode()
+            found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS)
+            self._encoding = found["encoding"] or "utf-8"
+        try:
+            self._decoder = self._decoder or codecs.getincrementaldecoder(self._encoding)()
+            return self._decoder.decode(data, last)
+        except (UnicodeError, LookupError) as error:
+            raise InputError(
+                f"{self._path.name}: it is not {self._encoding} text. Name its encoding with "
+                "--encoding, or save it as CSV in UTF-8."
+            ) from error
 
 
 def read_sheets(path: Path) -> dict[str, Grid]:

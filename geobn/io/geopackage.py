@@ -13,6 +13,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from geobn.errors import OutputError
 from geobn.io.deferred import Deferred
+from geobn.io.spool import Spool
 
 FORMAT_VERSION = 1
 RUN_TABLE = "geobn_run"
@@ -66,7 +67,7 @@ def staged(targets: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
 
 def write_geopackage(
     path: Path,
-    layers: Mapping[str, pd.DataFrame | Deferred],
+    layers: Mapping[str, pd.DataFrame | Deferred | Spool],
     styles: Mapping[str, Mapping[str, str]],
 ) -> None:
     """Write layers, each with its QML styles by name. QGIS opens it in the first."""
@@ -76,7 +77,7 @@ def write_geopackage(
     try:
         for name, layer in layers.items():
             for number, part in enumerate(
-                layer.parts() if isinstance(layer, Deferred) else [layer]
+                [layer] if isinstance(layer, pd.DataFrame) else layer.parts()
             ):
                 pyogrio.write_dataframe(
                     part,

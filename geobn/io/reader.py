@@ -1,7 +1,7 @@
 """The one reader for every table and layer."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,17 @@ from geobn.jobs import Source
 HEADER_SEARCH_ROWS = 50
 OTHER = "column "
 # What geobn's own results call a layer that serves as an input.
-_OWN_LAYERS = {"roads": ["segments"], "turn_bans": ["banned_turns"]}
+_OWN_LAYERS = {"roads": ["segments"], "turn_bans": ["banned_turns"], "history": ["tracks"]}
 WKT = Column("wkt", "wkt geometry geom the_geom wkt_geom")
+
+
+class NoRows(InputError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name}: it has no rows. Check the export, its filter or the selection.")
+
+
+def not_a_table(source: Source, role: str) -> InputError:
+    return InputError(f"{role}: give a path or a DataFrame, not a {type(source).__name__}.")
 
 
 def read_table(
@@ -55,9 +64,9 @@ def read_table(
     if isinstance(source, gpd.GeoSeries):
         source = gpd.GeoDataFrame(geometry=source)
     if isinstance(source, pd.DataFrame):
-        return _from_frame(source, role, columns, others)
+        return from_frame(source, role, columns, others)
     if not is_path(source):
-        raise InputError(f"{role}: give a path or a DataFrame, not a {type(source).__name__}.")
+        raise not_a_table(source, role)
     path, layer = existing_file(source)
     suffix = path.suffix.lower()
     if suffix in cells.WORKBOOK_SUFFIXES:
@@ -67,7 +76,7 @@ def read_table(
     if cells.is_text(path):
         return _from_grid(cells.read_text(path, encoding), path.name, columns, others)
     if suffix in {".parquet", ".geoparquet"}:
-        return _from_frame(_read_parquet(path), path.name, columns, others)
+        return from_frame(_read_parquet(path), path.name, columns, others)
     fit = {
         name: (
             bool(kind) and (shape in kind or kind == "Unknown") if kind and shape else 0,
@@ -77,7 +86,7 @@ def read_table(
         if name != "layer_styles"
     }
     frame = layers.read_layer(path, _pick(path, layer, role, fit), encoding)
-    return _from_frame(frame, path.name, columns, others)
+    return from_frame(frame, path.name, columns, others)
 
 
 def read_headless(
@@ -140,10 +149,44 @@ def _header(grid: cells.Grid, columns: Sequence[Column]) -> tuple[int, list[str]
 
 def _from_grid(grid: cells.Grid, name: str, columns: Sequence[Column], others: bool) -> Table:
     number, labels = _header(grid, columns)
-    body = grid.cells.loc[number + 1 :]
+    table = _from_body(grid, grid.cells.loc[number + 1 :], labels, name, columns, others, {})
+    table.require_some("Put quotes around values that hold the separator.")
+    return table
+
+
+def from_blocks(
+    blocks: Iterable[cells.Grid], name: str, columns: Sequence[Column], constants: Mapping[str, str]
+) -> Iterator[Table]:
+    """The parts of one text file, whose header is in the first, with further constant columns."""
+    labels: list[str] = []
+    for grid in blocks:
+        is_first, number = not labels, 0
+        if is_first:
+            number, labels = _header(grid, columns)
+        body = grid.cells.loc[number + 1 :]
+        absent = {label: value for label, value in constants.items() if label not in labels}
+        try:
+            table = _from_body(grid, body, labels, name, columns, False, absent)
+        except NoRows:
+            if is_first:
+                raise
+            continue
+        table.partial = True
+        yield table
+
+
+def _from_body(
+    grid: cells.Grid,
+    body: pd.DataFrame,
+    labels: list[str],
+    name: str,
+    columns: Sequence[Column],
+    others: bool,
+    constants: Mapping[str, str],
+) -> Table:
     filled = np.array([(body[each].str.strip() != "").to_numpy() for each in body], ndmin=2)
     used = filled.any(axis=0)
-    table = _table(body[used].set_axis(labels, axis=1), name, columns, others)
+    table = _table(body[used].set_axis(labels, axis=1).assign(**constants), name, columns, others)
     table.delimiter = grid.delimiter
     if grid.unterminated:
         table.unterminated_row = grid.cells.index[-1]
@@ -156,14 +199,23 @@ def _from_grid(grid: cells.Grid, name: str, columns: Sequence[Column], others: b
         # An unquoted separator shifts every later cell, so none of the row can be trusted.
         width = max(i for i, label in enumerate(labels) if label) + 1
         table.reject(filled[width:, used].sum(axis=0) > 0, "more cells than the header has")
-        table.require_some("Put quotes around values that hold the separator.")
     return table
 
 
-def _from_frame(frame: pd.DataFrame, name: str, columns: Sequence[Column], others: bool) -> Table:
+def from_frame(
+    frame: pd.DataFrame,
+    name: str,
+    columns: Sequence[Column],
+    others: bool = False,
+    *,
+    first_row: int = 1,
+    partial: bool = False,
+) -> Table:
     named_index = [level for level in frame.index.names if level and level not in frame]
     frame = frame.reset_index(named_index) if named_index else frame
-    return _table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name, columns, others)
+    table = _table(frame.set_axis(pd.RangeIndex(len(frame)) + first_row), name, columns, others)
+    table.partial = partial
+    return table
 
 
 def _table(frame: pd.DataFrame, name: str, columns: Sequence[Column], others: bool) -> Table:
@@ -183,7 +235,7 @@ def _table(frame: pd.DataFrame, name: str, columns: Sequence[Column], others: bo
             f"{OTHER}{i}": i for i, label in enumerate(labels) if label not in ("", "geometry")
         }
     if frame.empty:
-        raise InputError(f"{name}: it has no rows. Check the export, its filter or the selection.")
+        raise NoRows(name)
     chosen = pd.DataFrame(
         {role: frame.iloc[:, position] for role, position in positions.items()},
         index=frame.index,

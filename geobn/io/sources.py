@@ -11,6 +11,7 @@ from geobn.errors import InputError
 from geobn.jobs import Source
 
 LAYER_MARK = "|layername="
+_UNSEEN = (".", "_", "~$")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,25 @@ def origin_of(source: Source, role: str) -> Origin:
         return Origin(f"{role} (in memory)")
     path, layer = split_layer(source)
     name = path.name + (LAYER_MARK + layer if layer else "")
-    if not path.is_file():
-        return Origin(name)
+    if path.is_dir():
+        digests = "".join(map(_sha256, files_in(path)))
+        return Origin(name, hashlib.sha256(digests.encode()).hexdigest())
+    return Origin(name, _sha256(path), path.resolve()) if path.is_file() else Origin(name)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """A folder's files at any depth, without hidden ones, lock files and markers like _SUCCESS."""
+    found = []
+    for parent, folders, files in os.walk(folder, onerror=_unlisted, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(_UNSEEN)]
+        found += [Path(parent, name) for name in files if not name.startswith(_UNSEEN)]
+    return sorted(found)
+
+
+def _unlisted(error: OSError) -> None:
+    raise InputError(f"{error.filename}: this folder cannot be read ({error.strerror}).")
+
+
+def _sha256(path: Path) -> str:
     with path.open("rb") as file:
-        return Origin(name, hashlib.file_digest(file, "sha256").hexdigest(), path.resolve())
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -95,6 +95,10 @@ class Table:
     delimiter: str | None = None
     #: The number of the last row, if the file stops there without a line end.
     unterminated_row: int | None = None
+    #: It is one part of an input, so may well have no usable row.
+    partial: bool = False
+    #: "dmy" or "mdy", once its own dates have shown which.
+    date_order: str | None = None
     _rejections: list[pd.DataFrame] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -196,10 +200,13 @@ class Table:
 
     def require_some(self, remedy: str) -> None:
         """Stop if every row was left out."""
-        if not self.kept.any():
-            counts = rejected_rows([self]).reason.value_counts()
-            reasons = "; ".join(f"{count:,} x {reason}" for reason, count in counts.items())
-            raise InputError(f"{self.name}: no row can be used ({reasons}). {remedy}")
+        if not self.kept.any() and not self.partial:
+            raise nothing_usable(self.name, rejected_rows([self]).reason.value_counts(), remedy)
+
+
+def nothing_usable(name: str, count_of_reason: pd.Series, remedy: str) -> InputError:
+    reasons = "; ".join(f"{count:,} x {reason}" for reason, count in count_of_reason.items())
+    return InputError(f"{name}: no row can be used ({reasons}). {remedy}")
 
 
 def rejected_rows(tables: Iterable[Table]) -> pd.DataFrame:

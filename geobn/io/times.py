@@ -1,8 +1,10 @@
 """Times as people write them, on one clock."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache, partial
 from typing import Literal
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -14,6 +16,7 @@ from dateutil import parser
 
 from geobn.arrays import BoolArray, FloatArray
 from geobn.errors import InputError
+from geobn.io.spool import Shelf
 from geobn.io.table import Column, Table, folded
 
 DAY_S = 86_400
@@ -36,6 +39,10 @@ _SPREADSHEET_DAYS = (30_000, 60_000)
 _YEAR_1900_S, _YEAR_2200_S = -2.2e9, 7.3e9
 
 Form = Literal["zoned", "local", "time_of_day", "seconds", "epoch", "epoch_ms"]
+
+
+class UnsettledDates(InputError):
+    """Every date could have the day or the month first."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,7 @@ def _seconds(stamps: pd.DatetimeIndex) -> FloatArray:
     return np.where(stamps.isna(), np.nan, stamps.as_unit("ms").asi8 / 1000)
 
 
+@cache
 def find_zone(name: str) -> ZoneInfo:
     for known in available_timezones():
         if known.casefold() == name.strip().casefold():
@@ -117,6 +125,53 @@ def read_times(
         seconds[bare] = _seconds(stamps)
         table.reject(np.isnan(seconds), "time in the hour when the clocks changed")
     return seconds, Clock("zoned" if zoned[table.kept].any() else "local", zone or _zone_at(place))
+
+
+def read_times_in_parts(
+    tables: Iterable[Table], *, place: tuple[float, float], timezone: str | None, date_order: str
+) -> Iterator[tuple[Table, FloatArray, Clock]]:
+    """`read_times` for the parts of one input, which must agree. The last clock holds for all.
+
+    A part whose own dates do not show whether the day comes first waits for one whose dates do.
+    """
+    read = partial(read_times, place=place, timezone=timezone)
+
+    def timed() -> Iterator[tuple[Table, FloatArray, Clock]]:
+        waiting: Shelf[Table] = Shelf()
+        shown_by: dict[str, str] = {}
+        for table in tables:
+            try:
+                found = read(table, date_order=date_order)
+            except UnsettledDates:
+                waiting.append(table)
+                continue
+            if table.date_order:
+                shown_by.setdefault(table.date_order, table.name)
+            if len(shown_by) > 1:
+                raise InputError(
+                    f"{shown_by['dmy']} has the day first and {shown_by['mdy']} the month. Write "
+                    "all dates one way."
+                )
+            yield table, *found
+        for table in waiting:
+            yield table, *read(table, date_order=next(iter(shown_by), "auto"))
+
+    first, shared = "", None
+    for table, seconds, clock in timed():
+        if table.kept.any():
+            first, shared = first or table.name, shared or clock
+            if clock.zone != shared.zone or (not clock.zone and clock.form != shared.form):
+                raise InputError(
+                    f"{first} and {table.name} write times in ways that cannot be compared. If "
+                    "only some have a zone, name that of the rest with --timezone."
+                )
+            if clock.form == "time_of_day" and table.name != first:
+                raise InputError(
+                    f"{table.name}: its times have no date, so cannot be put in order with those "
+                    f"of {first}. Add a date column."
+                )
+            shared = clock if clock.form == "zoned" else shared
+        yield table, seconds, shared or clock
 
 
 def _zone_at(place: tuple[float, float]) -> ZoneInfo:
@@ -213,12 +268,15 @@ def _date_order(table: Table, dates: pd.Series, spellings: list[str]) -> str:
     month_first = any(int(match[2]) > 12 for match in found)
     doubtful = [match[0] for match in found if int(match[1]) != int(match[2])]
     if day_first == month_first and doubtful:
-        raise table.error(
+        error = table.error(
             dates.index[dates == doubtful[0]][0],
             "date" if "date" in table else "time",
             f'the dates do not settle whether "{doubtful[0]}" has the day or the month first. '
             "Say which with --date-order dmy or mdy.",
         )
+        raise error if day_first else UnsettledDates(str(error))
+    if day_first != month_first:
+        table.date_order = "mdy" if month_first else "dmy"
     return "mdy" if month_first else "dmy"
 
 
