@@ -68,6 +68,6 @@ def load_roads(options: CameraOptions) -> "Network | None":
     return load_network(options.roads, crs=options.crs, encoding=options.encoding)
 
 
-def sees_roads(view: Calibration, network: "Network") -> bool:
+def sees_roads(view: Calibration, network: "Network", within_m: float = 0) -> bool:
     roads = network.segments.geometry.to_crs(view.ground.crs)
-    return bool(roads.intersects(view.polygon(view.outline)).any())
+    return bool(roads.dwithin(view.polygon(view.outline), within_m).any())

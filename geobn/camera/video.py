@@ -1,8 +1,9 @@
 """Frames from images and videos, with their times."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,9 @@ Image = NDArray[Any]
 MAX_PIXELS = 100_000_000
 # Containers round their length, and sound can outlast the picture.
 MISSING_S = 1.0
+# Before version 19, PyAV stops at a title that is not UTF-8 unless told otherwise.
+_LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__[:2]) < 19 else {}
+_TICK = Fraction(1, 30_000)
 
 
 def first_frame(source: Source) -> Image:
@@ -42,6 +46,11 @@ def first_frame(source: Source) -> Image:
     return image
 
 
+def is_still(path: Path) -> bool:
+    with _opened(path) as (container, _):
+        return container.format.name == "image2" or container.format.name.endswith("_pipe")
+
+
 def picture(frame: Any, size: tuple[int, int] | None = None) -> Image:
     """A decoded frame the way up that a player shows it, at a width and height."""
     turns = round(frame.rotation / 90) % 4
@@ -55,7 +64,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
     try:
         # A playlist must not make FFmpeg fetch anything.
         options = {"protocol_whitelist": "file"}
-        with av.open(str(path.resolve()), options=options, metadata_errors="ignore") as container:
+        with av.open(str(path.resolve()), options=options, **_LENIENT) as container:
             stream = container.streams.best("video")
             # FFmpeg would draw a text file as a film of a terminal.
             if stream is None or stream.codec_context is None or container.format.name == "tty":
@@ -149,3 +158,20 @@ def _stated_s(container: Any, stream: Any) -> float:
     if stream.duration:
         return float(stream.duration * stream.time_base)
     return float((container.duration or 0) - max(container.start_time or 0, 0)) / av.time_base
+
+
+def write_video(path: Path, images: Iterable[tuple[float, Image]], *, quality: int = 23) -> None:
+    """H.264, from pictures of even width and height with their seconds. Lower is sharper."""
+    with av.open(str(path.absolute()), "w") as container:
+        options = {"preset": "superfast", "crf": str(quality)}
+        stream: Any = container.add_stream("h264", options=options, time_base=_TICK)
+        # One thread, so that every machine writes the same bytes.
+        stream.thread_count = 1
+        for number, (seconds, image) in enumerate(images):
+            if number == 0:
+                stream.height, stream.width = image.shape[:2]
+            planes: Any = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
+            frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
+            frame.pts, frame.time_base = round(seconds / _TICK), _TICK
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())

@@ -1,0 +1,1 @@
+"""From video to trajectories, traffic and sightings. Start at ``job.py``."""
