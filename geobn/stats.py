@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import logsumexp, softmax
+from scipy.special import betaincinv, logsumexp, softmax
 
 from geobn.arrays import FloatArray, IntArray, totals
 
@@ -87,3 +87,28 @@ def shrunk_means(
     between = ((sums**2).sum() - (values**2).sum()) / max((counts * (counts - 1.0)).sum(), 1)
     weight = float(np.clip(variance / max(between, 1e-300), least_weight, 10 * least_weight))
     return centre + sums / (counts + weight), np.sqrt(variance / (counts + weight))
+
+
+def shrunk_rates(
+    events: FloatArray, exposure: FloatArray, dispersion: float = 1.0
+) -> tuple[FloatArray, FloatArray]:
+    """The mean and the shape of each unit's gamma-distributed rate, with a prior by moments.
+
+    ``dispersion`` is the events' variance over their mean: 1 for counts, and less for sums of
+    probabilities.
+    """
+    total = exposure.sum()
+    overall = max(events.sum(), 0.5 * dispersion) / total
+    scatter = ((events - overall * exposure) ** 2 / exposure).sum()
+    room = max(total - (exposure**2).sum() / total, 1e-12)
+    between = (scatter - dispersion * overall * (len(events) - 1)) / room
+    # A few units cannot show that all are alike.
+    weight = dispersion * overall / max(between, (0.3 * overall) ** 2)
+    pooled = events + overall * weight
+    return pooled / (exposure + weight), pooled / dispersion
+
+
+def share_interval(successes: FloatArray, trials: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Jeffreys's central 90% for a share."""
+    low, high = (betaincinv(successes + 0.5, trials - successes + 0.5, q) for q in (0.05, 0.95))
+    return np.where(successes > 0, low, 0), np.where(successes < trials, high, 1)

@@ -1,6 +1,7 @@
 """Pictures of a network and of its validation."""
 
 import textwrap
+from collections.abc import Collection
 from itertools import cycle, product
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from matplotlib.patches import FancyArrowPatch, Rectangle
 from matplotlib.path import Path
 
 from geobn.bayes.network import BayesianNetwork, Evidence
+from geobn.bayes.options import Arc
 from geobn.results.report import cell_text
 from geobn.results.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED
 
@@ -28,21 +30,21 @@ def _text(ax: Any, x: float, y: float, text: Any, limit: int, **look: Any) -> No
     ax.text(x, y, text, va="center", color=INK, parse_math=False, zorder=4, **look)
 
 
-def _columns(network: BayesianNetwork) -> tuple[list[list[Any]], list[list[Any]]]:
+def _columns(names: list[str], edges: list[Arc]) -> tuple[list[list[Any]], list[list[Any]]]:
     """Variables in columns, causes to the left, and each arc as the places that it passes.
 
     A long arc gets a place of its own in each column that it crosses, and so avoids the boxes.
     """
-    graph = nx.DiGraph(network.edges)
-    graph.add_nodes_from(network.names)
+    graph = nx.DiGraph(edges)
+    graph.add_nodes_from(names)
     depth = {n: i for i, layer in enumerate(nx.topological_generations(graph)) for n in layer}
     for name in reversed(list(nx.topological_sort(graph))):
         depth[name] = min((depth[child] - 1 for child in graph[name]), default=depth[name])
     columns: list[list[Any]] = [[] for _ in range(max(depth.values()) + 1)]
-    for name in network.names:
+    for name in names:
         columns[depth[name]].append(name)
     routes, links = [], nx.Graph()
-    for parent, child in network.edges:
+    for parent, child in edges:
         crossings = [(parent, child, i) for i in range(depth[parent] + 1, depth[child])]
         for place in crossings:
             columns[place[2]].append(place)
@@ -56,15 +58,19 @@ def _columns(network: BayesianNetwork) -> tuple[list[list[Any]], list[list[Any]]
     return columns, routes
 
 
-def draw_network(network: BayesianNetwork, given: Evidence) -> Figure:
+def draw_network(network: BayesianNetwork, given: Evidence, only: Collection[str] = ()) -> Figure:
+    """With ``only``, just those variables and their parents are drawn."""
+    edges = [arc for arc in network.edges if not only or arc[1] in only]
+    wanted = {*only, *(parent for parent, _ in edges)}
+    names = [name for name in network.names if not only or name in wanted]
     observed = {network.names[network.index(name)] for name in given}
-    bars = {name: network.ask(name, given) for name in network.names}
+    bars = {name: network.ask(name, given) for name in names}
     for name, chances in bars.items():
         if len(chances) > MAX_BARS:
             bars[name] = top = chances.nlargest(MAX_BARS - 1)
             top[f"{len(chances) - len(top)} others"] = 1 - top.sum()
     height = {name: TITLE + LINE * len(chances) + 0.06 for name, chances in bars.items()}
-    columns, routes = _columns(network)
+    columns, routes = _columns(names, edges)
     corner: dict[Any, tuple[float, float]] = {}
     tallest = 0.0
     for i, column in enumerate(columns):

@@ -39,7 +39,8 @@ def _neighbours(scorer: Scorer, target: int) -> BoolArray:
         waiting[best] = False
         # Each test covers the chosen as well, so those found to be separated drop out here.
         chosen = [each for each in chosen if weakest[each] > -np.inf]
-        for size in range(MAX_GIVEN):
+        # Two variables without an arc are separated by the parents of one of them.
+        for size in range(min(MAX_GIVEN, scorer.options.max_parents)):
             for others in combinations(chosen, size):
                 given = (*others, best)
                 if (weakest > -np.inf).sum() <= (weakest[list(given)] > -np.inf).sum():

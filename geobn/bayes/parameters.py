@@ -24,10 +24,10 @@ def count_families(
     codes: Codes, parents: Sequence[Sequence[int]], sizes: Sequence[int]
 ) -> list[FloatArray]:
     """Each family's counts, over the rows in which all of it is known."""
-    return [_count(codes, sizes, [*own, child]) for child, own in enumerate(parents)]
+    return [count_family(codes, sizes, [*own, child]) for child, own in enumerate(parents)]
 
 
-def _count(codes: Codes, sizes: Sequence[int], family: list[int]) -> FloatArray:
+def count_family(codes: Codes, sizes: Sequence[int], family: list[int]) -> FloatArray:
     cell, shape = cell_numbers(codes, sizes, family), [sizes[each] for each in family]
     if (own := codes[family]).min(initial=0) < 0:
         cell = cell[(own >= 0).all(axis=0)]
@@ -61,16 +61,24 @@ def learned_priors(
             seen = counts.sum(axis=rest, keepdims=True)
             expected = normalised((rows * shares).sum(axis=rest, keepdims=True), 1e-9)
             shares = normalised(
-                shares * normalised(seen, _likeliest_prior(seen, expected)) / expected, 0
+                shares * normalised(seen, likeliest_prior(seen, expected)) / expected, 0
             )
-        priors.append(_likeliest_prior(counts, shares))
+        priors.append(likeliest_prior(counts, shares))
     return priors
 
 
-def _likeliest_prior(counts: FloatArray, shares: FloatArray) -> FloatArray:
+def likeliest_prior(counts: FloatArray, shares: FloatArray) -> FloatArray:
+    """Prior counts in given shares, as many for each row as make the counts likeliest."""
+    seen, totals = counts > 0, counts.sum(axis=-1)
+    cells, share, rows = (
+        counts[seen],
+        np.broadcast_to(shares, counts.shape)[seen],
+        totals[totals > 0],
+    )
+
     def evidence(weight: float) -> float:
-        cells = gammaln(counts + weight * shares) - gammaln(weight * shares)
-        return float(cells.sum() - (gammaln(counts.sum(axis=-1) + weight) - gammaln(weight)).sum())
+        gain = (gammaln(cells + weight * share) - gammaln(weight * share)).sum()
+        return float(gain - (gammaln(rows + weight) - gammaln(weight)).sum())
 
     return max(_WEIGHTS, key=evidence) * shares
 
@@ -83,7 +91,9 @@ def chance_of_no_effect(
     K2 charges for every new row of the table, and so misses a parent that shifts all alike.
     """
     *parents, child = family
-    counts = _count(codes, sizes, [*parents, extra, child]).reshape(-1, sizes[extra], sizes[child])
+    counts = count_family(codes, sizes, [*parents, extra, child]).reshape(
+        -1, sizes[extra], sizes[child]
+    )
     shares = normalised(counts.sum(axis=1, keepdims=True), 0)
     expected = (counts.sum(axis=2, keepdims=True) * shares).sum(axis=0)
     statistic = 2 * rel_entr(counts.sum(axis=0), expected).sum()

@@ -92,6 +92,16 @@ class Validation:
         return shown(draw_validation(self))
 
 
+def skill_table(checks: Mapping[str, Validation]) -> pd.DataFrame:
+    """For a report: each question's skill beside the prior's."""
+    labels = {
+        "auc": "AUC", "log_loss": "Log-loss", "baseline_log_loss": "Prior's log-loss",
+        "accuracy": "Accuracy %", "baseline_accuracy": "Prior's accuracy %",
+    }  # fmt: skip
+    rows = [{"Question": name.replace("_", " "), **check.skill} for name, check in checks.items()]
+    return pd.DataFrame(rows, columns=["Question", *labels]).rename(columns=labels)
+
+
 def leave_one_out(
     network: BayesianNetwork, frame: Source, target: str, *, smoothing: float = 1.0
 ) -> Validation:

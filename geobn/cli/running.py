@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import geobn
 from geobn.camera.options import JOB as CAMERA
 from geobn.jobs import INPUT_KINDS, Job, Progress, portion
+from geobn.lanes.options import JOB as LANES
 from geobn.network.options import JOB as NETWORK
 from geobn.parking.options import JOB as PARKING
 from geobn.routes.options import JOB as ROUTES
@@ -13,7 +14,7 @@ from geobn.routes.options import JOB as ROUTES
 if TYPE_CHECKING:
     from geobn.results.result import Result
 
-JOBS = {job.name: job for job in (NETWORK, ROUTES, PARKING, CAMERA)}
+JOBS = {job.name: job for job in (NETWORK, ROUTES, LANES, PARKING, CAMERA)}
 
 
 def run_job(

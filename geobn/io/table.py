@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import geopandas as gpd
@@ -39,13 +40,13 @@ class Column:
         exact = [i for i, label in enumerate(labels) if label == self.chosen]
         if exact:
             return exact
-        keys = [_key(label) for label in labels]
+        keys = [_key(str(label)) for label in labels]
         # "Time (UTC)" and "Width [m]" are found with or without their units.
-        bare = [_key(re.sub(r"[(\[].*[)\]]", "", str(label))) for label in labels]
-        for name in [self.chosen] if self.chosen else self.names.split():
+        bare = [_key(str(label), bare=True) for label in labels]
+        for name in map(_key, [str(self.chosen)] if self.chosen else self.names.split()):
             for spellings in (keys, bare):
-                if found := [i for i, key in enumerate(spellings) if key == _key(name)]:
-                    return found
+                if name in spellings:
+                    return [i for i, key in enumerate(spellings) if key == name]
         return []
 
     def missing(self, name: str, labels: Iterable[Any]) -> InputError:
@@ -59,9 +60,11 @@ class Column:
         )
 
 
-def _key(label: Any) -> str:
+@lru_cache(maxsize=1 << 14)
+def _key(label: str, *, bare: bool = False) -> str:
     """A column name without its case, accents, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", str(label)).casefold())
+    label = re.sub(r"[(\[].*[)\]]", "", label) if bare else label
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", label).casefold())
 
 
 def as_text(values: pd.Series) -> pd.Series:

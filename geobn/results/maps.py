@@ -29,9 +29,12 @@ def draw_map(
 ) -> Axes:
     """Draw layers, the first at the bottom, with a legend and a scale bar."""
     focus = layers[0][0] if focus is None or focus.empty else focus
-    crs = focus.estimate_utm_crs()
-    to_metres = pyproj.Transformer.from_crs(focus.crs, crs, always_xy=True)
-    west, south, east, north = to_metres.transform_bounds(*focus.total_bounds)
+    # Without a CRS, coordinates are local metres.
+    crs = focus.crs and focus.estimate_utm_crs()
+    west, south, east, north = focus.total_bounds
+    if crs:
+        to_metres = pyproj.Transformer.from_crs(focus.crs, crs, always_xy=True)
+        west, south, east, north = to_metres.transform_bounds(west, south, east, north)
     margin = max(0.04 * max(east - west, north - south), 30)
     width_m, height_m = east - west + 2 * margin, north - south + 2 * margin
     if ax is None:
@@ -43,7 +46,7 @@ def draw_map(
     )
     legends = []
     for layer, style in layers:
-        rule_of, geometry = style.classify(layer), layer.geometry.to_crs(crs).to_numpy()
+        rule_of, geometry = style.classify(layer), _in_crs(layer, crs).to_numpy()
         handles = []
         for number, rule in enumerate(style.rules):
             if not (chosen := rule_of == number).any():
@@ -63,6 +66,8 @@ def draw_map(
                 ax.annotate(
                     str(label), at, (3, 2), textcoords="offset points", fontsize=8, weight="bold"
                 )
+        if style.numbered:
+            _add_ranks(ax, layer["rank"].to_numpy(float, na_value=np.inf), geometry, style.numbered)
         if handles:
             legends.append((style.title, handles))
     ax.set(xlim=(west - margin, east + margin), ylim=(south - margin, north + margin), aspect=1)
@@ -70,6 +75,26 @@ def draw_map(
     _add_legends(ax, legends)
     _add_scale_bar(ax, west, south - margin / 2, round_breaks(width_m / 4, 1)[0])
     return ax
+
+
+def _add_ranks(ax: Axes, rank: FloatArray, geometry: Any, most: int) -> None:
+    for number, middle in zip(
+        rank[rank <= most], shapely.centroid(geometry[rank <= most]), strict=True
+    ):
+        ax.annotate(
+            f"{number:.0f}",
+            (middle.x, middle.y),
+            (-10, 16),
+            textcoords="offset points",
+            ha="center",
+            fontsize=8,
+            weight="bold",
+            arrowprops={"arrowstyle": "-", "color": INK, "lw": 0.5},
+        )
+
+
+def _in_crs(layer: gpd.GeoDataFrame, crs: Any) -> gpd.GeoSeries:
+    return layer.geometry.to_crs(crs) if layer.crs else layer.geometry
 
 
 def _strokes(geometry: Any, shift_m: FloatArray) -> FloatArray:
@@ -132,7 +157,10 @@ def web_map(layers: Sequence[StyledLayer], tiles: str | None) -> Any:
     """A folium map with one switchable layer for each legend entry."""
     import folium
 
-    canvas: Any = folium.Map(tiles=tiles, control_scale=True, prefer_canvas=True, zoom_snap=0.25)
+    look_of_map: dict[str, Any] = {"tiles": tiles, "control_scale": True}
+    if layers[0][0].crs is None:
+        look_of_map = {"tiles": None, "crs": "Simple", "minZoom": -8}
+    canvas: Any = folium.Map(**look_of_map, prefer_canvas=True, zoom_snap=0.25)
     # Leaflet's own grey would hide the roads that were not observed.
     white = folium.Element("<style>.leaflet-container { background: #fff !important }</style>")
     canvas.get_root().header.add_child(white)
@@ -141,7 +169,7 @@ def web_map(layers: Sequence[StyledLayer], tiles: str | None) -> Any:
         fields = [column for column in layer if column != layer.geometry.name]
         # Leaflet shows tooltips as HTML, inside a JavaScript template string.
         text = layer[fields].astype("str").fillna("").map(_inert)
-        shown = gpd.GeoDataFrame(text, geometry=layer.geometry.force_2d().to_crs(4326))
+        shown = gpd.GeoDataFrame(text, geometry=_in_crs(layer, 4326).force_2d())
         for number, rule in enumerate(style.rules):
             if not (chosen := rule_of == number).any():
                 continue
@@ -151,13 +179,13 @@ def web_map(layers: Sequence[StyledLayer], tiles: str | None) -> Any:
                 look = {"color": "white", "weight": 1, "fillColor": rule.colour, "fillOpacity": 1}
             swatch = f'<span style="color:{rule.colour}">&#9632;</span>'
             folium.GeoJson(
-                shown[chosen],
+                shown[chosen].__geo_interface__,
                 name=f"{swatch} {style.title}: {rule.label}",
                 style=look,
                 marker=folium.CircleMarker(radius=size / 2, fill=True) if style.points else None,
                 tooltip=folium.GeoJsonTooltip(fields),
             ).add_to(canvas)
-    west, south, east, north = layers[0][0].to_crs(4326).total_bounds.tolist()
+    west, south, east, north = _in_crs(layers[0][0], 4326).total_bounds.tolist()
     canvas.fit_bounds([(south, west), (north, east)])
     folium.LayerControl(collapsed=False).add_to(canvas)
     return canvas

@@ -54,6 +54,8 @@ class Style:
     #: Draw a line to the right of the road, by its ``direction``, so that both ways show.
     by_direction: bool = False
     label_field: str | None = None
+    #: A printed map numbers this many features, by their ``rank``.
+    numbered: int = 0
     #: The fields of the map tip; by default, the first few.
     tip: tuple[str, ...] = ()
     #: For QGIS's temporal controller: the field of an instant, or the two of a span.

@@ -1,0 +1,1 @@
+"""Lane-change attempts, their model, and risk along the road."""
