@@ -26,8 +26,9 @@ from geobn.lanes.variables import MEASURES
     "road",
     [
         Expressway(seed=1),
+        Expressway(seed=5, drift_m=0.55),
         Expressway(seed=2, radius_m=130, keep_left=True, noise_m=0.15, drift_m=0.4),
-        Expressway(seed=3, radius_m=1e6, lanes=2, noise_m=0.25),
+        Expressway(seed=3, radius_m=1e6, lanes=2, noise_m=0.25, eagerness=0.02),
     ],
 )
 def test_planted_changes_and_aborts_are_found_among_drift_and_noise(road):

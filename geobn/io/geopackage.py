@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -74,6 +75,8 @@ def write_geopackage(
     settings = {"OGR_CURRENT_DATE": _CHANGED_AT, "OGR_SQLITE_SYNCHRONOUS": "OFF"}
     before = {name: pyogrio.get_gdal_config_option(name) for name in settings}
     pyogrio.set_gdal_config_options(settings)
+    # Local coordinates have no CRS on purpose.
+    warnings.filterwarnings("ignore", "'crs' was not provided", module="pyogrio")
     try:
         for name, layer in layers.items():
             for number, part in enumerate(

@@ -60,8 +60,9 @@ def extract(samples: Samples, options: LaneOptions, progress: Progress) -> Extra
     del survey  # Its samples are as large as the traffic's.
 
     progress(0.7, "Finding the attempts")
-    attempts = find_attempts(traffic, options.trigger).sort_values("time_s", kind="stable")
-    attempts = attempts.reset_index(drop=True)
+    attempts = find_attempts(traffic, options.trigger)
+    summary["trigger"] = attempts.attrs.pop("trigger")
+    attempts = attempts.sort_values("time_s", kind="stable", ignore_index=True)
     surroundings = Surroundings(traffic)
     attempts = attempts.join(
         [

@@ -144,7 +144,9 @@ def resample(tracks: Tracks) -> Steps:
 def trace_guides(steps: Steps, usable: BoolArray) -> Guides | None:
     """Follow the median heading from the busiest place both ways, until all traffic has a guide."""
     chosen, crowd = _thinned(steps, np.flatnonzero(usable & steps.direction.any(axis=1)))
-    tracer = _Tracer(steps.xy[chosen], steps.direction[chosen])
+    tracer = _Tracer(
+        steps.xy[chosen], steps.direction[chosen], np.maximum(crowd / _STEPS_PER_CELL, 1)
+    )
     lines = []
     for seed in np.argsort(-crowd, kind="stable").tolist():
         if tracer.free[seed] and len(line := tracer.trace(seed)) >= LEAST_STATIONS:
@@ -168,8 +170,8 @@ def _thinned(steps: Steps, usable: IntArray) -> tuple[IntArray, IntArray]:
 
 
 class _Tracer:
-    def __init__(self, xy: FloatArray, direction: FloatArray) -> None:
-        self.xy, self.direction, self.tree = xy, direction, KDTree(xy)
+    def __init__(self, xy: FloatArray, direction: FloatArray, weight: FloatArray) -> None:
+        self.xy, self.direction, self.weight, self.tree = xy, direction, weight, KDTree(xy)
         self.free = np.ones(len(xy), bool)
         #: For the guide being traced: the station at which it last met each step.
         self.met_at = np.full(len(xy), np.nan)
@@ -192,7 +194,8 @@ class _Tracer:
                 return rows
             met.append(group)
             self.met_at[group], low, high = number, d.min(), d.max()
-            turn = np.median(across(self.direction[group], heading))
+            turns = across(self.direction[group], heading)
+            turn = np.quantile(turns, 0.5, weights=self.weight[group], method="inverted_cdf")
             heading = np.sqrt(1 - turn**2) * heading + turn * left_of(heading)
             rows.append((*point, low, high))
             point = point + sign * STATION_M * heading

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from geobn.arrays import BoolArray, FloatArray, IntArray, members, owners
+from geobn.arrays import BoolArray, FloatArray, IntArray, members, owners, totals
 from geobn.lanes.guides import STATION_M, STEP_M, Guides
 
 #: Ridges that are closer are one lane, and those further apart are not side by side.
@@ -15,7 +15,9 @@ _BIN_M, _SPAN_M = 0.1, 400.0
 # A lane may bend this far from one station to the next, and go unseen for this many.
 _BEND_M, _UNSEEN = 1.2, 6
 _LEAST_STATIONS = 5
-_LEAST_TRACKS, _LEAST_SHARE, _END_TRACKS = 0.15, 0.01, 1.0
+#: Traffic that keeps a lane stays this near its centre.
+_KEEPING_M = 1.0
+_LEAST_TRACKS, _LEAST_SHARE = 0.15, 0.01
 #: The slope at which a step counts half: a vehicle that is changing lanes marks none.
 _CROSSING_SLOPE = 0.03
 
@@ -79,24 +81,26 @@ def find_lanes(
     ends = (np.diff(track, prepend=-1) != 0) | (np.diff(track, append=-1) != 0)
     for own in members(guides.guide[station]):
         first, last = guides.first[station[own[0]]], guides.last[station[own[0]]]
-        wear, low_m = _wear(station[own] - first, d[own], weight[own], ends[own], last - first + 1)
-        ridges = _linked([low_m + _BIN_M * _peaks(row) for row in wear])
+        wear, blurred, low_m = _wear(
+            station[own] - first, d[own], weight[own], ends[own], last - first + 1
+        )
+        ridges = _linked(
+            [low_m + _BIN_M * _centres(*rows) for rows in zip(wear, blurred, strict=True)]
+        )
         lanes += [(first + stations, centres) for stations, centres in ridges]
     if not lanes:
         return None
     station, centre_m = (np.concatenate(each) for each in zip(*lanes, strict=True))
     slopes = np.concatenate([np.gradient(centres, STATION_M) for _, centres in lanes])
-    lane, order = (
-        owners(np.array([len(each) for each, _ in lanes])),
-        np.lexsort((centre_m, station)),
-    )
+    lane = owners(np.array([len(each) for each, _ in lanes]))
+    order = np.lexsort((centre_m, station))
     return Layout(station[order], lane[order], centre_m[order], slopes[order])
 
 
 def _wear(
     station: IntArray, d: FloatArray, weight: FloatArray, ends: BoolArray, stations: int
-) -> tuple[FloatArray, float]:
-    """Tracks by station and distance to the left, and the distance of the first column."""
+) -> tuple[FloatArray, FloatArray, float]:
+    """Tracks by station and distance to the left, sharp and blurred, and where they begin."""
     low_m = float(d.min()) - 3
     column, share = np.divmod((d - low_m) / _BIN_M, 1)
     columns = int(column.max()) + 30
@@ -104,28 +108,29 @@ def _wear(
     passing = np.bincount(station)
     tracks = np.median(passing[passing > 0]) * STEP_M / STATION_M
     # The fewer the tracks, the longer the stretch and the wider the band that must speak at once.
-    along_m, across_m = np.clip(800 / tracks, 6, 80), np.clip(1.1 * tracks**-0.25, 0.2, 0.6)
+    along_m, across_m = np.clip(800 / tracks, 6, 80), np.clip(1.1 * tracks**-0.25, 0.3, 0.6)
     # In a thin survey, a lane may show only in where one vehicle came from or went to.
-    weight = weight + ends * _END_TRACKS * np.sqrt(2 * np.pi) * along_m / STATION_M / np.sqrt(
-        tracks
-    )
-    wear = np.bincount(cell, weight * (1 - share), size) + np.bincount(
-        cell + 1, weight * share, size
-    )
+    weight = weight + ends * np.sqrt(2 * np.pi / tracks) * along_m / STATION_M
+    wear = totals(cell, weight * (1 - share), size) + totals(cell + 1, weight * share, size)
     wear = gaussian_filter1d(wear.reshape(stations, -1), along_m / STATION_M, 0, mode="constant")
-    wear = gaussian_filter1d(wear, across_m / _BIN_M, 1, mode="constant")
-    return wear * np.sqrt(2 * np.pi) * across_m / _BIN_M, low_m
+    blurred = gaussian_filter1d(wear, across_m / _BIN_M, 1, mode="constant")
+    return wear, blurred * np.sqrt(2 * np.pi) * across_m / _BIN_M, low_m
 
 
-def _peaks(wear: FloatArray) -> FloatArray:
-    """The columns of the highest ridges that are at least a lane apart."""
-    before, here, after = wear[:-2], wear[1:-1], wear[2:]
-    least = max(_LEAST_TRACKS, _LEAST_SHARE * wear.max())
-    top = np.flatnonzero((here > before) & (here >= after) & (here > least))
-    top = top[np.argsort(-here[top], kind="stable")]
-    exact = top + 1 + (after - before)[top] / (2 * (2 * here - before - after)[top])
+def _centres(wear: FloatArray, blurred: FloatArray) -> FloatArray:
+    """The middle columns of the highest ridges that are at least a lane apart."""
+    here = blurred[1:-1]
+    least = max(_LEAST_TRACKS, _LEAST_SHARE * blurred.max())
+    top = 1 + np.flatnonzero((here > blurred[:-2]) & (here >= blurred[2:]) & (here > least))
+    centres = top[np.argsort(-blurred[top], kind="stable")].astype(float)
+    # Drivers who wander wear a lane most at its two sides, so the top is not yet its middle.
+    edges = np.arange(len(wear) + 1) - 0.5
+    below = np.append(0, np.cumsum(wear + 0.05 * blurred + 1e-9))
+    for _ in range(3):
+        ends = np.interp(centres + np.array([[-1], [1]]) * _KEEPING_M / _BIN_M, edges, below)
+        centres = np.interp(ends.mean(axis=0), below, edges)
     kept: list[float] = []
-    for column in exact.tolist():
+    for column in centres.tolist():
         if all(abs(column - other) >= NARROWEST_M / _BIN_M for other in kept):
             kept.append(column)
     return np.array(kept)

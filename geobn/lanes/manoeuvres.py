@@ -9,6 +9,7 @@ import pandas as pd
 from geobn.arrays import BoolArray, FloatArray, IntArray, best_per_group, owners, ranges
 from geobn.lanes.placing import Traffic
 
+TRIGGERS = (0.2, 0.35)
 #: An attempt starts when a vehicle beyond the trigger has moved this far out in a second.
 STEERED_M = 0.2
 #: It goes on while the vehicle is further out than it was this long before.
@@ -21,17 +22,19 @@ OUTCOMES = ("completed", "aborted", "cut_off")
 _USUAL_LANE_M = 3.5
 
 
-def find_attempts(traffic: Traffic, trigger: float) -> pd.DataFrame:
+def find_attempts(traffic: Traffic, trigger: float | None) -> pd.DataFrame:
     """One row for each attempt, with its run, lanes, side, outcome and times.
 
     ``time_s`` is when the vehicle's centre crossed the line, or came nearest to it. ``start_s`` is
-    NaN where it crept over the line, or was on it when first seen.
+    NaN where it crept over the line, or was on it when first seen. The trigger that was used
+    is in the table's ``attrs``.
     """
     layout, time_s = traffic.layout, traffic.time_s
     opens = np.diff(traffic.run, prepend=-1) != 0
     home = _home_lane(traffic, _current_lane(traffic, opens), opens)
     offset, runs_here = _offset(traffic, home)
     arrives = opens | (np.diff(home, prepend=-1) != 0)
+    trigger = trigger or _above_drift(offset[runs_here], traffic.noise_m)
     away, pressing, steered = _leaving(traffic, home, offset, runs_here, arrives, trigger)
 
     # Spells in which a vehicle keeps one lane and either presses to one side or does not.
@@ -73,7 +76,15 @@ def find_attempts(traffic: Traffic, trigger: float) -> pd.DataFrame:
         "left": side > 0,
         "outcome": np.select([moves, ends & ~turned_back], ["completed", "cut_off"], "aborted"),
     }
-    return pd.DataFrame(attempts)[real].reset_index(drop=True)
+    table = pd.DataFrame(attempts)[real].reset_index(drop=True)
+    table.attrs["trigger"] = trigger
+    return table
+
+
+def _above_drift(offset: FloatArray, noise_m: float) -> float:
+    """The usual trigger, or a higher one where drivers commonly wander that far."""
+    usual = np.median(abs(offset)) if len(offset) else 0
+    return round(float(np.clip(2 * (usual + noise_m / _USUAL_LANE_M), *TRIGGERS)), 2)
 
 
 def _leaving(
@@ -87,7 +98,7 @@ def _leaving(
     """The side that each sample is off centre to, that side while it gains ground, and whether
     it is steered there. Nothing here looks ahead.
     """
-    beyond = runs_here & (abs(offset) >= trigger + 2 * traffic.noise_m / _USUAL_LANE_M)
+    beyond = runs_here & (abs(offset) >= trigger)
     fresh = arrives | beyond | ~runs_here | (abs(offset) < RELEASE * trigger)
     away = _held(np.where(beyond, np.sign(offset), 0), fresh)
     out = np.flatnonzero(away)

@@ -79,12 +79,12 @@ class LaneOptions(RoadOptions):
         "this near to colliding.",
         10,
     )
-    trigger: float = option(
+    trigger: float | None = option(
         "number",
-        0.2,
+        None,
         "Start of an attempt (lanes)",
-        "An attempt starts when a vehicle is steered this far from its lane's centre. At 0.2 a "
-        "car's side is about 15 cm from the line.",
+        "An attempt starts when a vehicle is steered this far from its lane's centre. The default "
+        "is 0.2, where a car's side is near the line, or more if drivers commonly drift that far.",
         limits=(0.05, 0.45),
         advanced=True,
     )

@@ -78,7 +78,7 @@ def build_tracks(
 
     if smoothing_s is None:
         needed_s = 0.6 * step_s * (noise_m / TARGET_NOISE_M) ** 2
-        smoothing_s = float(np.clip(round(4 * needed_s) / 4, 0.5, 1.25))
+        smoothing_s = float(np.clip(round(4 * needed_s) / 4, 0.5, 1.0))
     position, velocity = smooth_tracks(track, time_s[row], xy[row], smoothing_s)
     return Tracks(track, row, time_s[row], position, velocity, smoothing_s, noise_m)
 
