@@ -111,14 +111,14 @@ def _command(job: Job) -> click.Command:
 @main.command(params=[_OVERWRITE, _JSON])
 @click.option("-o", "--output", default="demo-output", metavar="DIR", show_default=True)
 def demo(output: str, overwrite: bool, as_json: bool) -> None:
-    """Simulate a small town, infer its routes and diagnose its parking crashes."""
+    """Simulate a small town, and run every job on it."""
     from geobn.demo.job import run_demo
 
     with _working() as progress:
         result, written = run_demo(Path(output), overwrite, progress)
     _tell(result, written, as_json)
     if not as_json:
-        click.echo("Beside them are network.gpkg and parking.gpkg, with their reports.")
+        click.echo("Beside them are the results and reports of the other jobs.")
 
 
 @main.command(params=[_JSON])

@@ -159,7 +159,7 @@ class _Linker:
         # One whose motion is known takes no box that it would have to leap to.
         slack = LEAP * np.tile(visible[:, 2:] - visible[:, :2], 2) + self._pixel_slack
         near = (np.abs(frame.boxes - visible[:, None]) < slack[:, None]).reshape(*fits.shape, 2, 2)
-        fits &= near.any(axis=2).all(axis=2) | (tracks["hits"] < ESTABLISHED)[:, None]
+        fits &= np.all(near.any(axis=2), axis=2) | (tracks["hits"] < ESTABLISHED)[:, None]
         # An established track comes before a new one, and a sure box before a doubtful one.
         worth = np.where(fits, 0.2 + overlap, 0) * np.where(frame.sure, 1, 0.5)
         worth *= np.where(tracks["hits"] < ESTABLISHED, 0.6, 1)[:, None]

@@ -42,7 +42,7 @@ def _halves(outline: Image, first: int, second: int) -> tuple[Image, Image]:
 
 def _waist(outline: Image) -> tuple[int, int] | None:
     area = cv2.contourArea(outline)
-    corners = cv2.convexHull(outline, returnPoints=False).ravel()
+    corners: Image = cv2.convexHull(outline, returnPoints=False).ravel()
     if area < 40 or cv2.contourArea(outline[corners]) < 1.06 * area:
         return None
     notches = _notches(outline, np.sort(corners), max(LEAST_PX, NOTCH_SHARE * np.sqrt(area)))
