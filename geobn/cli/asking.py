@@ -2,14 +2,27 @@
 
 from typing import Any
 
-from geobn.bayes import load
+from geobn.bayes import BayesianNetwork, load
+from geobn.bayes.exchange import from_dict
 from geobn.errors import InputError
 
 BAR_WIDTH = 30
 
 
+def _stored_network(path: str) -> BayesianNetwork:
+    from geobn.results.stored import Stored
+
+    stored = Stored(path)
+    try:
+        if network := stored.model.get("network"):
+            return from_dict(network)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{stored.path.name}: its model is damaged. Run its job again.") from error
+    raise InputError(f"{stored.path.name}: this result of {stored.job} holds no network.")
+
+
 def answer(model: str, target: str, findings: list[str]) -> dict[str, Any]:
-    network = load(model)
+    network = _stored_network(model) if model.lower().endswith(".gpkg") else load(model)
     given: dict[str, Any] = {}
     for finding in findings:
         # Names and states may both hold "=".

@@ -60,6 +60,7 @@ OTHERS = {
     "location": "trafficway_type site_location location_type crash_location place_type "
     "road_type location",
 }
+SITE_IDS, CAPACITIES = "site_id lot_id id", "capacity spaces stalls"
 #: The paper's Table 1: what earlier studies found to matter.
 EXPERTS_CHOICE = {
     "time_of_day", "light", "weather", "urban_size", "movement", "vehicle_type", "vehicle_speed",

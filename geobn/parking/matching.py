@@ -16,6 +16,7 @@ from geobn.io.reader import read_table
 from geobn.io.sources import existing_file, is_path, name_of, split_layer
 from geobn.io.table import Column, Table
 from geobn.network.geometry import Ground
+from geobn.parking import catalogue
 from geobn.parking.options import ParkingOptions
 from geobn.parking.records import variable_columns
 
@@ -49,9 +50,9 @@ def read_lots(options: ParkingOptions) -> tuple[gpd.GeoDataFrame, Table]:
         if source.empty:
             raise InputError(f"{name}: it holds no parking areas.")
     columns = [
-        Column("id", "site_id lot_id id", "site_id_column", options.site_id_column),
+        Column("id", catalogue.SITE_IDS, "site_id_column", options.site_id_column),
         Column("name", "name site_name lot_name"),
-        Column("spaces", "capacity spaces stalls", "capacity_column", options.capacity_column),
+        Column("spaces", catalogue.CAPACITIES, "capacity_column", options.capacity_column),
         *variable_columns(options),
     ]
     table = read_table(

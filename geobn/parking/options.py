@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from geobn.errors import InputError
 from geobn.jobs import (
@@ -14,6 +15,11 @@ from geobn.jobs import (
     flag,
     option,
 )
+from geobn.parking import catalogue
+
+
+def _crash_column(role: str, label: str, help: str) -> Any:
+    return option("column", None, label, help, of="crashes", usual=catalogue.OTHERS[role])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,13 +34,14 @@ class ParkingOptions(Options):
         "text", None, "Keep rows where", "An SQL condition for parking crashes: SITE_LOCATION = 9."
     )
     all_rows: bool = option("flag", False, "Keep all rows", "Every row is a parking crash.")
-    damage: str | None = option("column", None, "Damage column", "Dollars, dollar bands or labels.")
-    crash_type: str | None = option(
-        "column", None, "Crash type column", "The column of crash types."
+    damage: str | None = _crash_column(
+        "damage", "Damage column", "Dollars, dollar bands or labels."
     )
-    crash_id: str | None = option(
-        "column",
-        None,
+    crash_type: str | None = _crash_column(
+        "crash_type", "Crash type column", "The column of crash types."
+    )
+    crash_id: str | None = _crash_column(
+        "crash_id",
         "Crash id column",
         "Rows that share this are one crash. It is never exported.",
     )
@@ -115,10 +122,14 @@ class ParkingOptions(Options):
         advanced=True,
     )
     date_order: str = date_order_option()
-    x_column: str | None = column_option("Crashes: x column", "longitudes or eastings")
-    y_column: str | None = column_option("Crashes: y column", "latitudes or northings")
-    site_id_column: str | None = column_option("Sites: id column", "ids in --sites")
-    capacity_column: str | None = column_option("Sites: capacity column", "spaces in --sites")
+    x_column: str | None = column_option("Crashes: x column", "longitudes or eastings", "crashes")
+    y_column: str | None = column_option("Crashes: y column", "latitudes or northings", "crashes")
+    site_id_column: str | None = column_option(
+        "Sites: id column", "ids in --sites", "sites", catalogue.SITE_IDS
+    )
+    capacity_column: str | None = column_option(
+        "Sites: capacity column", "spaces in --sites", "sites", catalogue.CAPACITIES
+    )
 
     def listed(self, name: str) -> list[str]:
         return [
@@ -155,4 +166,12 @@ JOB = Job(
         "countermeasures": "Countermeasures",
     },
     hidden_layers=("crashes",),
+    example="Choose the police export as Crashes, and a layer of parking lots as Sites. If the "
+    "export also holds street crashes, keep rows where SITE_LOCATION = 9, or whatever marks a "
+    "parking lot in yours. Then click a lot in the Inspect panel.",
+    relations=tuple(
+        (f"{layer}.site_id", "sites.site_id")
+        for layer in ("crashes", "findings", "countermeasures")
+    ),
+    ranked="sites",
 )

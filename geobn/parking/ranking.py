@@ -1,6 +1,7 @@
 """What each site can be expected to cost in a year, by empirical Bayes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -80,11 +81,7 @@ def rank_sites(
         / per_crash.clip(1e-9)
     )
     cost = expected * per_crash
-    rank = np.argsort(np.argsort(-cost, kind="stable")) + 1
-    priority = np.array(PRIORITIES)[
-        np.searchsorted([10, 30, 100], rank * max(1, 200 / max(count, 1)) - 1e-9)
-    ]
-    priority[rank == 1] = PRIORITIES[0]
+    rank, priority = ranks(cost)
     return sites.assign(
         rank=rank,
         priority=np.where((counts == 0) & (years > 0), "no_crashes", priority),
@@ -100,6 +97,16 @@ def rank_sites(
         expected_cost_high=cost * np.exp(np.hypot(np.log(high / expected), error)),
         **_likely_types(at.crash_type, site, count, prior),
     )
+
+
+def ranks(cost: FloatArray) -> tuple[IntArray, Any]:
+    """Each site's rank, from 1 for the dearest, and its priority."""
+    rank = np.argsort(np.argsort(-cost, kind="stable")) + 1
+    priority = np.array(PRIORITIES)[
+        np.searchsorted([10, 30, 100], rank * max(1, 200 / max(len(cost), 1)) - 1e-9)
+    ]
+    priority[rank == 1] = PRIORITIES[0]
+    return rank, priority
 
 
 def _likely_types(types: pd.Series, site: IntArray, count: int, prior: Prior) -> dict[str, object]:

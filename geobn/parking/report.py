@@ -11,6 +11,10 @@ from geobn.parking.saved import Fitted
 from geobn.results.report import Section, cell_text
 
 LISTED = 25
+NOTHING_STANDS_OUT = (
+    "Nothing stands out from other parking crashes by more than chance, so no countermeasure is "
+    "singled out. Visit the site."
+)
 TITLES = {"damage": "damage", "crash_type": "crash type"}
 
 
@@ -271,10 +275,9 @@ def _drivers(
     ]
 
 
-def site_page(site: Any, findings: pd.DataFrame, measures: pd.DataFrame, crs: Any) -> Section:
+def diagnosis(site: Any, crs: Any) -> list[str]:
     centre = gpd.GeoSeries([site.geometry.representative_point()], crs=crs).to_crs(4326)[0]
-    evidence = findings.evidence[findings.site_id == site.site_id]
-    paragraphs = [
+    return [
         f"A {site.kind} at {centre.y:.5f}, {centre.x:.5f}, with {site.crashes:,} crashes, "
         f"{site.injury_crashes:,} of them with injury.",
         f"Expected a year: {site.expected_crashes:.1f} crashes "
@@ -282,10 +285,16 @@ def site_page(site: Any, findings: pd.DataFrame, measures: pd.DataFrame, crs: An
         f"costing {_about(site.expected_cost)} ({_about(site.expected_cost_low)} to "
         f"{_about(site.expected_cost_high)}). Intervals hold 90%.",
         f"Likely crash types: {site.crash_types}." if site.crash_types else "",
+    ]
+
+
+def site_page(site: Any, findings: pd.DataFrame, measures: pd.DataFrame, crs: Any) -> Section:
+    evidence = findings.evidence[findings.site_id == site.site_id]
+    paragraphs = [
+        *diagnosis(site, crs),
         f"Over-represented here, as associations: {'; '.join(evidence)}."
         if len(evidence)
-        else "Nothing stands out from other parking crashes by more than chance, so no "
-        "countermeasure is singled out. Visit the site.",
+        else NOTHING_STANDS_OUT,
     ]
     table = measures.loc[measures.site_id == site.site_id, ["measure", "evidence"]]
     return Section(

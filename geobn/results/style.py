@@ -61,6 +61,18 @@ class Style:
     #: For QGIS's temporal controller: the field of an instant, or the two of a span.
     time: tuple[str, ...] = ()
 
+    @staticmethod
+    def shown(field: str) -> str:
+        """A QGIS expression for a field in a map tip: long decimals rounded, and text as text."""
+        text = f"coalesce(to_string(\"{field}\"), '')"
+        rounded = (
+            f'format_number("{field}", if(abs("{field}") < 1, 3, if(abs("{field}") < 100, 1, 0)))'
+        )
+        plain = f"replace(replace({text}, '&', '&amp;'), '<', '&lt;')"
+        return (
+            f"if(regexp_match({text}, '^-?[0-9]+[.][0-9]{{5,}}(e-[0-9]+)?$'), {rounded}, {plain})"
+        )
+
     def classify(self, layer: pd.DataFrame) -> IntArray:
         """Each feature's rule, or -1."""
         tests = [rule.matches(layer[self.field]) for rule in self.rules]

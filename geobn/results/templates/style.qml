@@ -6,7 +6,7 @@
 {% endfor %}
 </Option>
 {% endmacro %}
-<qgis version="3.22.0" styleCategories="Symbology|Labeling|Fields|MapTips" labelsEnabled="{{ 1 if style and style.label_field else 0 }}">
+<qgis version="3.22.0" styleCategories="Symbology|Labeling|Fields|MapTips|Temporal" labelsEnabled="{{ 1 if style and style.label_field else 0 }}">
 {% if style %}
 <renderer-v2 type="RuleRenderer" symbollevels="0">
   <rules key="root">
@@ -55,8 +55,8 @@
 {% if style.label_field %}
 <labeling type="simple">
   <settings>
-    <text-style fieldName="{{ style.label_field }}" isExpression="0" fontSize="8" textColor="31,41,51,255" allowHtml="0">
-      <text-buffer bufferDraw="1" bufferSize="0.7" bufferSizeUnits="MM" bufferColor="255,255,255,255"/>
+    <text-style fieldName="{{ style.label_field }}" isExpression="0" fontSize="8" fontWeight="50" textOpacity="1" textColor="31,41,51,255" allowHtml="0">
+      <text-buffer bufferDraw="1" bufferOpacity="1" bufferNoFill="0" bufferSize="0.7" bufferSizeUnits="MM" bufferColor="255,255,255,255"/>
     </text-style>
     <placement placement="0" dist="1.5" distUnits="MM"/>
     <rendering drawLabels="1" scaleVisibility="1" scaleMin="0" scaleMax="15000"/>
@@ -64,8 +64,11 @@
 </labeling>
 {% endif %}
 {% endif %}
-{% if style and style.tip %}
-<mapTip enabled="1">{% for field in style.tip %}{{ "<b>" ~ aliases[field] ~ "</b>: [% replace(replace(coalesce(to_string(" ~ ('round("%s")' if field.startswith("expected") else '"%s"') % field ~ "), ''), '&', '&amp;'), '<', '&lt;') %]<br>" }}{% endfor %}</mapTip>
+{% if style %}
+<mapTip enabled="1">{% for field in style.tip or (aliases | list)[:7] if field in aliases %}{{ "<b>" ~ aliases[field] ~ "</b>: [% " ~ style.shown(field) ~ " %]<br>" }}{% endfor %}</mapTip>
+{% endif %}
+{% if style and style.time %}
+<temporal enabled="1" mode="{{ style.time | length }}" startField="{{ style.time[0] }}" endField="{{ style.time[-1] }}" fixedDuration="0" durationUnit="s" accumulate="0"/>
 {% endif %}
 <aliases>
 {% for field, alias in aliases.items() %}
