@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint jobs
+.PHONY: demo test lint jobs pins zip
 
 demo: .venv/installed
 	$(BIN)/geobn demo -o demo-output --overwrite
@@ -19,6 +19,13 @@ lint: .venv/dev-installed
 # After changing a job's options.
 jobs: .venv/installed
 	$(BIN)/python -m geobn.cli.worker --jobs > qgis_plugin/jobs.json
+
+# After changing the dependencies.
+pins: .venv/dev-installed
+	$(BIN)/python tools/pin_requirements.py $(ARGS)
+
+zip: .venv/dev-installed
+	$(BIN)/python tools/package_plugin.py $(ARGS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -15,11 +15,12 @@ from qgis.core import (
     QgsProcessingOutputString,
     QgsProcessingOutputVectorLayer,
     QgsProcessingParameterBoolean,
+    QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterString,
 )
 
-from . import form, inputs, loading, toolkit
+from . import form, inputs, installer, loading, results, toolkit
 
 
 class JobAlgorithm(QgsProcessingAlgorithm):
@@ -37,22 +38,29 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     def displayName(self) -> str:
         return str(self.job["title"])
 
+    def icon(self) -> Any:
+        return self.provider().icon()
+
     def shortHelpString(self) -> str:
+        labelled = [(each["label"], each["help"]) for each in self.job["inputs"]]
         lines = [
-            f"<b>{each['label']}</b>: {html.escape(each['help'])}" for each in self.job["inputs"]
+            f"<b>{label}</b>: {html.escape(text)}"
+            for label, text in [("Example", self.job["example"]), *labelled]
+            if text
         ]
         return "\n".join([html.escape(self.job["help"]), *lines])
 
     def initAlgorithm(self, configuration: Any = None) -> None:
-        for spec in self.job["inputs"]:
-            self.addParameter(
-                form.parameter_for(spec, optional=spec["optional"] or spec["kind"] == "roads")
-            )
-            if spec["kind"] == "roads":
+        for spec in self.specs:
+            is_input, folder = spec in self.job["inputs"], spec["folder"]
+            place = is_input and spec["kind"] == "roads"
+            optional = not is_input or spec["optional"] or place or folder
+            self.addParameter(form.parameter_for(spec, optional=optional))
+            if place:
                 label = "Or download the roads of a place, or of a box (west,south,east,north)"
                 self.addParameter(QgsProcessingParameterString("PLACE", label, optional=True))
-        for spec in self.job["options"]:
-            self.addParameter(form.parameter_for(spec, optional=True))
+            if folder:
+                self.addParameter(form.folder_parameter(spec))
         self.addParameter(QgsProcessingParameterBoolean("LOAD", "Add the result to the map", True))
         self.addParameter(
             QgsProcessingParameterBoolean("OVERWRITE", "Replace an earlier result", False)
@@ -86,7 +94,23 @@ class JobAlgorithm(QgsProcessingAlgorithm):
                 self.values[name] = form.value_of(spec, self, parameters, context)
             elif given := inputs.find_input(self, parameters, name.upper(), context):
                 self.layers[name] = given
+            if spec["folder"]:
+                self._choose_folder(spec, parameters, context)
+        self.open_files = results.open_files(context.project())
         return True
+
+    def _choose_folder(
+        self, spec: dict[str, Any], parameters: dict[str, Any], context: Any
+    ) -> None:
+        name = spec["name"]
+        folder = self.parameterAsFile(parameters, f"{name.upper()}_FOLDER", context)
+        if folder:
+            # The form fills in any layer that the project has, so the folder must win.
+            self.layers.pop(name, None)
+            self.values[name] = folder
+        required = spec in self.job["inputs"] and not spec["optional"]
+        if required and not (self.values.get(name) or name in self.layers):
+            raise QgsProcessingException(f"{spec['label']}: choose a file or a folder.")
 
     def _choose_roads(self, place: str) -> None:
         if bool(place) == ("roads" in self.layers):
@@ -105,6 +129,9 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         paths = [given.path for given in self.layers.values() if given.path]
         if output.exists() and any(map(output.samefile, paths)):
             raise QgsProcessingException(f"{output}: it is one of the inputs. Choose another name.")
+        if (free := results.beside_open_files(output, self.open_files)) != output:
+            feedback.pushWarning(f"{output.name} is open, so it is kept. Writing {free.name}.")
+            output = free
         # The copies can hold plates, so they go as soon as the job ends.
         with tempfile.TemporaryDirectory(prefix="geobn-") as scratch:
             files = {
@@ -133,6 +160,37 @@ class JobAlgorithm(QgsProcessingAlgorithm):
             "SUMMARY": json.dumps(result["summary"]),
             **{_output_name(name): f"{output}{inputs.LAYER_MARK}{name}" for name in written},
         }
+
+
+class SetUpAlgorithm(QgsProcessingAlgorithm):
+    """For qgis_process, which has no panel to press Set up in."""
+
+    def createInstance(self) -> SetUpAlgorithm:
+        return SetUpAlgorithm()
+
+    def name(self) -> str:
+        return "setup"
+
+    def displayName(self) -> str:
+        return "Set up geobn"
+
+    def shortHelpString(self) -> str:
+        return (
+            f"{installer.WHAT_IT_DOES}\n<b>Example</b>: Leave the folder empty and press Run. On a "
+            "computer with no connection, choose a folder of wheels that was downloaded elsewhere."
+        )
+
+    def initAlgorithm(self, configuration: Any = None) -> None:
+        folder = QgsProcessingParameterFile.Behavior.Folder
+        self.addParameter(
+            QgsProcessingParameterFile("WHEELS", "Folder of wheels", folder, optional=True)
+        )
+
+    def processAlgorithm(
+        self, parameters: dict[str, Any], context: Any, feedback: Any
+    ) -> dict[str, Any]:
+        installer.install(feedback, self.parameterAsFile(parameters, "WHEELS", context))
+        return {}
 
 
 def _output_name(layer: str) -> str:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from qgis.core import (
+    NULL,
     QgsProcessing,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterCrs,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
     QgsProcessingParameterFile,
     QgsProcessingParameterNumber,
     QgsProcessingParameterString,
@@ -28,16 +30,24 @@ def parameter_for(spec: dict[str, Any], *, optional: bool) -> Any:
     elif kind == "flag":
         parameter = QgsProcessingParameterBoolean(name, label, default)
     elif kind == "number":
-        double = QgsProcessingParameterNumber.Type.Double
+        double, limits = QgsProcessingParameterNumber.Type.Double, spec["limits"] or ()
         parameter = QgsProcessingParameterNumber(
-            name, label, double, default, False, *spec["limits"]
+            name, label, double, default, default is None, *limits
         )
-        parameter.setMetadata({"widget_wrapper": {"decimals": 1}})
+        stated = [f"{each:f}".rstrip("0") for each in (default or 0, *limits)]
+        decimals = max(2, *(len(each.partition(".")[2]) for each in stated))
+        parameter.setMetadata({"widget_wrapper": {"decimals": decimals}})
+    elif kind == "column" and spec["of"]:
+        parameter = QgsProcessingParameterField(
+            name, label, None, spec["of"].upper(), optional=True
+        )
+        picker = {"class": f"{__package__}.picker.ColumnPicker", "usual": spec["usual"]}
+        parameter.setMetadata({"widget_wrapper": picker})
     elif kind == "choice":
         choices = spec["choices"]
         parameter = QgsProcessingParameterEnum(name, label, choices, False, choices.index(default))
     elif kind == "file":
-        parameter = QgsProcessingParameterFile(name, label, optional=True)
+        parameter = QgsProcessingParameterFile(name, label, optional=optional)
     elif kind == "crs":
         parameter = QgsProcessingParameterCrs(name, label, optional=True)
     else:
@@ -53,14 +63,28 @@ def value_of(spec: dict[str, Any], algorithm: Any, parameters: dict[str, Any], c
     if spec["kind"] == "flag":
         return algorithm.parameterAsBoolean(*asked)
     if spec["kind"] == "number":
-        return algorithm.parameterAsDouble(*asked)
+        unset = spec["default"] is None and parameters.get(asked[1]) in (None, "", NULL)
+        return None if unset else algorithm.parameterAsDouble(*asked)
     if spec["kind"] == "choice":
         named = parameters.get(asked[1])
         by_name = isinstance(named, str) and named in spec["choices"]
         return named if by_name else spec["choices"][algorithm.parameterAsEnum(*asked)]
     if spec["kind"] == "crs":
-        crs = algorithm.parameterAsCrs(*asked)
-        if not crs.isValid():
-            return None
-        return crs.authid() if crs.authid().startswith("EPSG:") else crs.toWkt()
+        return crs_text(algorithm.parameterAsCrs(*asked))
     return algorithm.parameterAsString(*asked) or spec["default"]
+
+
+def crs_text(crs: Any) -> str | None:
+    if not crs.isValid():
+        return None
+    return str(crs.authid() if crs.authid().startswith("EPSG:") else crs.toWkt())
+
+
+def folder_parameter(spec: dict[str, Any]) -> Any:
+    """For an input that may be many files."""
+    return QgsProcessingParameterFile(
+        f"{spec['name'].upper()}_FOLDER",
+        f"{spec['label']}: or a folder of files",
+        QgsProcessingParameterFile.Behavior.Folder,
+        optional=True,
+    )

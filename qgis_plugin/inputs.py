@@ -44,7 +44,7 @@ def names_a_file(value: Any) -> bool:
     """Such a value skips QGIS, which cannot read every file that the toolkit can."""
     if not isinstance(value, str) or "|subset=" in value:
         return False
-    return os.path.isfile(value.partition(LAYER_MARK)[0])  # noqa: PTH113 (never raises)
+    return os.path.exists(value.partition(LAYER_MARK)[0])  # noqa: PTH110 (never raises)
 
 
 def find_input(algorithm: Any, parameters: dict[str, Any], name: str, context: Any) -> Input | None:

@@ -10,23 +10,8 @@ os.environ["PROJ_NETWORK"] = "OFF"
 
 from qgis.core import QgsApplication, QgsProject
 
-PLUGIN = Path(__file__).resolve().parents[2] / "qgis_plugin"
-OFFLINE = r"""[qgis]
-checkVersion=false
-allowVersionCheck=false
-[core]
-NewsFeed\httpsfeedqgisorg\disabled=true
-[app]
-news-feed\items\httpsfeedqgisorg\disabled=true
-plugin_installer\checkOnStart=false
-[plugins]
-automatically-check-for-updates=false
-[fonts]
-downloadMissingFonts=false
-[PythonPlugins]
-geobn_qgis=true
-processing=true
-"""
+# Those run inside the desktop.
+collect_ignore = ["desktop"]
 
 
 @pytest.fixture(scope="session")
@@ -34,9 +19,10 @@ def profiles(tmp_path_factory):
     """A folder of QGIS profiles, whose default one has the plugin installed and enabled."""
     folder = tmp_path_factory.mktemp("qgis")
     profile = folder / "profiles/default"
-    shutil.copytree(PLUGIN, profile / "python/plugins/geobn_qgis")
+    shutil.unpack_archive(os.environ["GEOBN_ZIP"], profile / "python/plugins")
     (profile / "QGIS").mkdir()
-    (profile / "QGIS/QGIS3.ini").write_text(OFFLINE)
+    offline = Path(__file__).with_name("offline.ini").read_text()
+    (profile / "QGIS/QGIS3.ini").write_text(f"{offline}geobn_qgis=true\n")
     return folder
 
 
