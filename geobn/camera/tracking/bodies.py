@@ -140,5 +140,6 @@ def _solve(
     sums = np.column_stack([totals(track, each, len(usual)) for each in products.T])
     sums = sums.reshape(-1, 5, 5) / (np.bincount(track) / INDEPENDENT_BOXES).clip(1)[:, None, None]
     normal = sums[:, :4, :4] + np.eye(4) / spread[:, None] ** 2
-    size = np.linalg.solve(normal, (usual / spread**2 - sums[:, :4, 4])[..., None])[..., 0].clip(0)
+    size = np.linalg.solve(normal, (usual / spread**2 - sums[:, :4, 4])[..., None])[..., 0]
+    size[:, :3] = size[:, :3].clip(0)
     return size, (position[..., :4] @ size[track, :, None])[..., 0] + position[..., 4]

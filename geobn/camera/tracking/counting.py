@@ -37,13 +37,12 @@ def count_traffic(
     counts = crossings.groupby(["link", "interval"])[["vehicles", "bicycles"]].sum()
     counts = counts.reindex(cells, fill_value=0)
     driving = by_cell(_driving(passages.samples))
-    sums = driving.assign(metres=driving.speed * driving.step_s).groupby(["link", "interval"])
-    sums = sums[["metres", "step_s"]].sum().reindex(cells)
+    sums = driving.groupby(["link", "interval"])[["step_m", "step_s"]].sum().reindex(cells)
 
     link, interval = (cells.get_level_values(n).to_numpy(np.int64) for n in (0, 1))
     vehicles, hours = counts.vehicles.to_numpy(np.int64), observed_s[interval] / 3600
     # Eq. 2 of the route paper: all the distance driven, over all the time that it took.
-    speed_kmh = (3.6 * sums.metres / sums.step_s).to_numpy(float)
+    speed_kmh = (3.6 * sums.step_m / sums.step_s).to_numpy(float)
     density = traffic.density_per_km(vehicles / hours, np.where(speed_kmh > 0, speed_kmh, np.nan))
     return pd.DataFrame(
         {
@@ -80,7 +79,7 @@ def _intervals(recorded: FloatArray, interval_s: float) -> tuple[FloatArray, Flo
 
 
 def _driving(samples: pd.DataFrame) -> pd.DataFrame:
-    standing = samples.speed < MOVING_MPS
+    standing = samples.step_m < MOVING_MPS * samples.step_s
     spell = ((standing != standing.shift()) | (samples.track != samples.track.shift())).cumsum()
     parked = standing & (samples.step_s.groupby(spell).transform("sum") > PARKED_S)
     return samples[~parked & ~samples["class"].isin(NOT_MOTORS)]

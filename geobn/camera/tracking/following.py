@@ -11,7 +11,7 @@ from geobn.camera.tracking.boxes import Detections, bottom_centre, remapped
 from geobn.camera.tracking.clips import Clip
 from geobn.camera.tracking.frames import Frame, Frames, shrunk
 from geobn.camera.tracking.linking import link
-from geobn.camera.tracking.motion import detect_motion
+from geobn.camera.tracking.motion import Scale, detect_motion
 from geobn.camera.tracking.options import LEAST_FPS, TrackOptions
 from geobn.camera.tracking.trajectories import trajectories
 from geobn.camera.video import Video
@@ -21,8 +21,7 @@ from geobn.jobs import Progress
 
 USUAL_PX, MOST_PX = 640, 1280
 # The motion detector wants a car to be about nine pixels wide.
-WANTED_M_PER_PX = 0.2
-JOIN_M = 0.5
+WANTED_PX_PER_M = 5
 
 
 @dataclass(frozen=True)
@@ -40,12 +39,7 @@ class Followed:
 def follow(options: TrackOptions, progress: Progress, clip: Clip) -> Followed:
     view = clip.view
     video = Video(clip.video, options.fps, options.until_s)
-    # Across the line of sight, in the middle of the control points.
-    middle = view.points.pixels[~view.blunder].mean(axis=0)
-    across_m = float(
-        np.hypot(*np.diff(view.to_metres(middle + np.array([[0, 0], [1, 0]])), axis=0)[0])
-    )
-    side = np.clip(max(view.size) * across_m / WANTED_M_PER_PX, USUAL_PX, MOST_PX)
+    side = np.clip(max(view.size) * WANTED_PX_PER_M / Scale.of(view).usual, USUAL_PX, MOST_PX)
     size = shrunk(view.size, options.detect_px or (USUAL_PX if options.neural else side))
     frames = Frames(video, view.size, size, options.rate, not options.no_stabilise)
     watched = _watch(frames, progress)
@@ -61,8 +55,8 @@ def follow(options: TrackOptions, progress: Progress, clip: Clip) -> Followed:
 
         boxes = _link(detect_objects(watched, size, options), frames, view, blobs=False)
     else:
-        join_px = np.clip(JOIN_M / across_m * size[0] / view.size[0], 3, 21)
-        boxes = _link(detect_motion(watched, int(join_px)), frames, view, blobs=True)
+        scale = Scale.of(view, size[0] / view.size[0])
+        boxes = _link(detect_motion(watched, scale), frames, view, blobs=True)
     sieve = trajectories(boxes, view, options)
     left_out = pd.concat(sieve.left_out)
     for table in rejected:

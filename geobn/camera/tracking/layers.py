@@ -45,13 +45,10 @@ def trajectory_layer(timeline: Timeline) -> gpd.GeoDataFrame:
 def track_layer(timeline: Timeline, trajectories: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """One line for each track; its position in the layer is its number in the timeline."""
     rows = timeline.rows
-    step = rows.groupby("track")[["x", "y", "clock"]].diff()
-    by_track = rows.assign(metres=rows.speed * step.clock, trusted=trajectories.trusted).groupby(
-        "track"
-    )
+    by_track = rows.assign(trusted=trajectories.trusted).groupby("track")
     first, last = by_track.first(), by_track.last()
     videos = np.array([clip.video.name for clip in timeline.clips])
-    metres = by_track.metres.sum() * first.moving
+    metres = by_track.step_m.sum() * first.moving
     columns = {
         "track": first["name"],
         "camera_id": trajectories.camera_id.groupby(rows.track).first(),

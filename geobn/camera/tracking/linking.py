@@ -142,7 +142,13 @@ class _Linker:
             unused[match] = False
             edges = own[match] & _owned(predicted[found], boxes[match], match, shared[match])
             fitted = self._update(
-                found, predicted[found], boxes[match], edges, shared[match], frame.seconds
+                found,
+                predicted[found],
+                boxes[match],
+                edges,
+                own[match],
+                shared[match],
+                frame.seconds,
             )
             self._record(self._tracks[found], start + match, frame.seconds, fitted, edges)
         if unused.any():
@@ -201,6 +207,7 @@ class _Linker:
         predicted: FloatArray,
         boxes: FloatArray,
         own: BoolArray,
+        open_: BoolArray,
         shared: BoolArray,
         seconds: float,
     ) -> FloatArray:
@@ -212,8 +219,11 @@ class _Linker:
         steady = np.abs(high - low) < EDGE_SLACK * (predicted[:, 2:] - predicted[:, :2])
         shift = np.where(steady, (low + high) / 2, np.where(np.abs(low) < np.abs(high), low, high))
         shift = np.where(both, shift, low * own[:, :2] + high * own[:, 2:])
+        # With neither edge to go by, a vehicle at least stays within its blob.
+        pushed = shared[:, None] & ~own[:, :2] & ~own[:, 2:]
+        shift += pushed * ((low * open_[:, :2]).clip(0) + (high * open_[:, 2:]).clip(max=0))
         moved = predicted + np.tile(shift, 2)
-        # Alone, a vehicle is at least as large as its box. In a blob, it stays within the blob.
+        # Alone, a vehicle is at least as large as its box.
         beyond = OUTWARD * (OUTWARD * (boxes - moved)).clip(0)
         fitted = np.where(own, boxes, moved + beyond * ~shared[:, None])
 
@@ -266,4 +276,10 @@ def _owned(
     outermost = np.full((match.max() + 1, 4), -np.inf)
     np.maximum.at(outermost, match, reach)
     slack = EDGE_SLACK * np.tile(predicted[:, 2:] - predicted[:, :2], 2)
-    return ~shared[:, None] | ((reach == outermost[match]) & (np.abs(boxes - predicted) < slack))
+    expected = (reach >= outermost[match] - 0.2 * slack) & (np.abs(boxes - predicted) < slack)
+    # Otherwise a stray track could ride on another vehicle's edges for ever.
+    size = area(predicted)
+    behind = (intersection(predicted, predicted) > 0.7 * size[:, None]) & (size > size[:, None])
+    return ~shared[:, None] | (
+        expected & ~(behind & (match == match[:, None])).any(axis=1)[:, None]
+    )

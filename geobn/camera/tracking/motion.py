@@ -1,14 +1,16 @@
 """Finding what differs from the empty road."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import chain
+from itertools import chain, pairwise
 
 import cv2
 import numpy as np
 
 from geobn.arrays import BoolArray, FloatArray
+from geobn.camera.calibration import Calibration
+from geobn.camera.lens import slopes
 from geobn.camera.tracking.boxes import Detections, inside_frame
 from geobn.camera.tracking.frames import Frame
 from geobn.camera.tracking.outlines import parts
@@ -21,21 +23,41 @@ LEARNING_S = 4.0
 # Longer than any red light. After it a vehicle is parked, and becomes part of the background.
 PARKED_S = 240.0
 LEAST_AREA_PX = 12
+# Pieces this close are one vehicle, and so is a blob this small, whatever its shape.
+JOIN_M, ONE_VEHICLE_M2 = 0.5, 4.0
 # A soft change by less than this share of the brightness is shade or glare.
 SHADE = 0.3
 _NEAR, _AROUND, _BETWEEN = (np.ones((n, n), np.uint8) for n in (3, 5, 11))
 _SPARSE = np.s_[4::8, 4::8]
 
 
-def detect_motion(frames: Iterable[Frame], join_px: int) -> Iterator[Detections]:
-    """Pieces within ``join_px`` of each other are one vehicle."""
+@dataclass(frozen=True)
+class Scale:
+    """Pixels to the metre across the line of sight, which changes evenly over a frame."""
+
+    #: In the middle of the control points.
+    usual: float
+    plane: FloatArray
+
+    @classmethod
+    def of(cls, view: Calibration, shrink: float = 1.0) -> "Scale":
+        middle = view.points.pixels[~view.blunder].mean(axis=0)
+        usual = shrink / np.linalg.svd(slopes(view.to_metres, middle), compute_uv=False)[1]
+        nearness = view.matrix[2] / (view.matrix[2] @ [*middle, 1])
+        return cls(usual, usual * nearness / [shrink, shrink, 1])
+
+    def at(self, x: float, y: float) -> float:
+        return float(self.plane @ (x, y, 1))
+
+
+def detect_motion(frames: Iterable[Frame], scale: Scale) -> Iterator[Detections]:
     frames, opening = iter(frames), []
     for frame in frames:
         opening.append(frame)
         if frame.seconds >= OPENING_S or len(opening) * frame.image.nbytes > OPENING_BYTES:
             break
     picks = np.unique(np.linspace(0, len(opening) - 1, OPENING_SAMPLES).astype(int))
-    background = _Background([opening[each] for each in picks], join_px)
+    background = _Background([opening[each] for each in picks], scale)
     for frame in chain((opening.pop(0) for _ in range(len(opening))), frames):
         boxes, own = background.find(replace(frame, image=frame.steadied()))
         own &= inside_frame(boxes, frame.image.shape[1::-1], frame.motion)
@@ -88,14 +110,32 @@ def _median(images: list[Image]) -> Image:
     return images[len(images) // 2]
 
 
+def _empty_road(samples: list[Image]) -> Image:
+    """Each pixel's median while nothing moved near it: a slow car can cover it most of the time."""
+    changes = (_strongest(cv2.absdiff(*pair)) for pair in pairwise(samples))
+    moved = [cv2.dilate(_above(each, 2 * LEAST_CONTRAST), _AROUND) for each in changes]
+    if not moved:
+        return samples[0]
+    busy = [a & b for a, b in pairwise([moved[0], *moved, moved[-1]])]
+    ever_calm, extreme = ~reduce(np.bitwise_and, busy), np.zeros_like(moved[0])
+    masked = []
+    for sample, skip in zip(samples, busy, strict=True):
+        # Black and white by turns, which leaves the median among the other samples.
+        masked.append(cv2.copyTo(cv2.merge([extreme] * 3), skip & ever_calm, sample.copy()))
+        extreme = extreme ^ skip
+    return _median(masked)
+
+
 class _Background:
     """Learns only where nothing is found, so that a vehicle may wait without fading."""
 
-    def __init__(self, frames: list[Frame], join_px: int) -> None:
+    def __init__(self, frames: list[Frame], scale: Scale) -> None:
+        self._scale = scale
+        join_px = int(np.clip(JOIN_M * scale.usual, 3, 21))
         samples = [each.steadied() for each in frames]
         self._usable = cv2.bitwise_not(_captions(frames))
         levelled = [cv2.multiply(each, _gain(samples[0], each)) for each in samples]
-        self._mean: Image = _median(levelled).astype(np.float32)
+        self._mean: Image = _empty_road(levelled).astype(np.float32)
         self._join = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (join_px | 1, join_px | 1))
         self._previous, self._seconds = samples[0], 0.0
         self._free: Image = np.full(samples[0].shape[:2], 255, np.uint8)
@@ -120,12 +160,11 @@ class _Background:
 
         found, taken, stale = [], np.zeros_like(mask), np.zeros_like(mask)
         for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
-            _, _, width, height = cv2.boundingRect(outline)
+            x, y, width, height = cv2.boundingRect(outline)
             if width * height < LEAST_AREA_PX:
                 continue
-            # What a vehicle leaves behind, or a cloud's shadow, has no outline in this frame.
-            if _sharpness(image, outline) - _sharpness(empty, outline) > threshold / 3:
-                found += parts(outline)
+            if _is_a_thing(outline, image, self._previous, empty, threshold):
+                found += parts(outline, ONE_VEHICLE_M2 * self._scale.at(x + width / 2, y + height) ** 2)
                 cv2.drawContours(taken, [outline], 0, [255], cv2.FILLED)
             else:
                 cv2.drawContours(stale, [outline], 0, [255], cv2.FILLED)
@@ -150,9 +189,15 @@ class _Background:
         self._previous, self._seconds = image, frame.seconds
 
 
-def _sharpness(image: Image, outline: Image) -> float:
-    """The mean contrast across an outline."""
+def _is_a_thing(
+    outline: Image, image: Image, previous: Image, empty: Image, threshold: float
+) -> bool:
+    """What a vehicle leaves behind, or a cloud's shadow, neither moves nor has an edge of its own."""
     x, y = outline[:: 1 + len(outline) // 40, 0].T
     rows = (y + np.array([[-2], [2], [0], [0]])).clip(0, image.shape[0] - 1)
-    around = image[rows, (x + np.array([[0], [0], [-2], [2]])).clip(0, image.shape[1] - 1)]
-    return float(np.ptp(around, axis=0).max(axis=1).mean())
+    columns = (x + np.array([[0], [0], [-2], [2]])).clip(0, image.shape[1] - 1)
+    now, before, road = (each[rows, columns].astype(np.int16) for each in (image, previous, empty))
+    sharper = np.ptp(now, axis=0).max(axis=1) - np.ptp(road, axis=0).max(axis=1)
+    edged, edgeless = (np.mean(sign * sharper > threshold) for sign in (1, -1))
+    moving = np.mean(np.abs(now - before).max(axis=(0, 2)) > 2 * threshold)
+    return bool(edged > max(edgeless, 0.2) or (moving > 0.3 and edged > 0.1))

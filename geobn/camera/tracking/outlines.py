@@ -23,12 +23,15 @@ MOST_NOTCHES = 6
 Part = tuple[tuple[int, int, int, int], BoolArray]
 
 
-def parts(outline: Image, cuts: Image | None = None) -> list[Part]:
-    """Each vehicle's box, and which of its edges are its own and not made by a cut."""
+def parts(outline: Image, least_px2: float, cuts: Image | None = None) -> list[Part]:
+    """Each vehicle's box, and which of its edges are its own and not made by a cut.
+
+    An outline of less than ``least_px2`` stays whole.
+    """
     cuts = np.empty((0, 2), int) if cuts is None else cuts
-    if (waist := _waist(outline)) is not None:
+    if (waist := _waist(outline, least_px2)) is not None:
         cuts = np.vstack([cuts, outline[list(waist), 0]])
-        return [part for half in _halves(outline, *waist) for part in parts(half, cuts)]
+        return [part for half in _halves(outline, *waist) for part in parts(half, least_px2, cuts)]
     x, y, width, height = cv2.boundingRect(outline)
     extremes = (x, y, x + width - 1, y + height - 1)
     within = cuts[((cuts >= extremes[:2]) & (cuts <= extremes[2:])).all(axis=1)]
@@ -40,10 +43,10 @@ def _halves(outline: Image, first: int, second: int) -> tuple[Image, Image]:
     return outline[first : second + 1], np.vstack([outline[second:], outline[: first + 1]])
 
 
-def _waist(outline: Image) -> tuple[int, int] | None:
+def _waist(outline: Image, least_px2: float) -> tuple[int, int] | None:
     area = cv2.contourArea(outline)
     corners: Image = cv2.convexHull(outline, returnPoints=False).ravel()
-    if area < 40 or cv2.contourArea(outline[corners]) < 1.06 * area:
+    if area < max(40, least_px2) or cv2.contourArea(outline[corners]) < 1.06 * area:
         return None
     notches = _notches(outline, np.sort(corners), max(LEAST_PX, NOTCH_SHARE * np.sqrt(area)))
     best, narrowest = None, WAIST

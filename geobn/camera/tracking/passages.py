@@ -40,10 +40,10 @@ def find_passages(
     rows = rows.reset_index(drop=True)
     link, offset_m = _match(rows, view, graph, snap_m)
     rows = rows.assign(link=link, offset_m=offset_m)
-    step = rows.groupby("track")[["x", "y", "clock", "link", "offset_m"]].diff()
+    step = rows.groupby("track")[["link", "offset_m"]].diff()
     # Coming from another road, a vehicle may have stepped right over a short one's line.
-    step_m = step.offset_m.where(step.link == 0, np.hypot(step.x, step.y)).fillna(0)
-    rows = rows.assign(from_m=rows.offset_m - step_m, step_s=step.clock.fillna(0))[link >= 0]
+    advance_m = step.offset_m.where(step.link == 0, rows.step_m)
+    rows = rows.assign(from_m=rows.offset_m - advance_m)[link >= 0]
     by_visit = rows.groupby(["track", "link"])
     progress_m = by_visit.offset_m.transform("max") - by_visit.from_m.transform("min").clip(0)
     rows = rows[progress_m >= np.minimum(LEAST_PROGRESS_M, graph.length_m[rows.link] / 3)]

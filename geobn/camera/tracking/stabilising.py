@@ -13,6 +13,7 @@ AGREE_PX, STILL_PX = 1.0, 0.3
 LEAST_MARKS = 12
 # Vehicles and a burnt-in clock also move as one, but do not span this share of the frame.
 LEAST_SPAN = 0.2
+STRIP_SHIFT = 0.05
 
 
 class Stabiliser:
@@ -96,7 +97,21 @@ class Stabiliser:
         still = np.hypot(*(now - marks).T) < STILL_PX
         if still.sum() >= 0.7 * agree.sum() and self._spans(marks[still]):
             return np.eye(3), int(max(agree.sum(), still.sum()))
-        return (fitted.astype(float), int(agree.sum())) if self._spans(marks[agree]) else (None, 0)
+        if self._spans(marks[agree]):
+            return fitted.astype(float), int(agree.sum())
+        return self._match_strip(marks, now, still)
+
+    def _match_strip(self, marks: Image, now: Image, still: Image) -> tuple[FloatArray | None, int]:
+        """Where only the road's markings stand out, they fix a shift, turn and zoom but no tilt."""
+        fitted, inliers = cv2.estimateAffinePartial2D(marks, now, ransacReprojThreshold=AGREE_PX)
+        agree = 0 if fitted is None else int(inliers.sum())
+        if agree < max(1.5 * LEAST_MARKS, 0.5 * len(self._marks)):
+            return None, 0
+        if still.sum() >= 0.7 * agree:
+            return np.eye(3), agree
+        # On a blank road the landmarks could be a convoy, but that soon drives further than this.
+        near = np.median(np.hypot(*(now - marks).T)) < STRIP_SHIFT * self._size[0]
+        return (np.vstack([fitted, [0, 0, 1]]), agree) if near else (None, 0)
 
     def _spans(self, marks: Image) -> bool:
         if len(marks) < max(LEAST_MARKS, 0.25 * len(self._marks)):

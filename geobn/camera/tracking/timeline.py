@@ -11,11 +11,14 @@ from geobn.camera.calibration import Calibration
 from geobn.camera.tracking.clips import Clip
 from geobn.camera.tracking.following import Followed
 
+GAP_S = 1.0
+
 
 @dataclass(frozen=True)
 class Timeline:
     clips: list[Clip]
-    #: Every clip's samples, in order of track and time, with clip, clock, number and name.
+    #: Every clip's samples, in order of track and time, with clip, clock, number and name, and
+    #: the seconds and metres since the sample before.
     rows: pd.DataFrame
     #: Each clip's start and end on the clock.
     recorded: FloatArray
@@ -58,7 +61,11 @@ def lay_out(clips: list[Clip], followed: list[Followed]) -> Timeline:
         number = _plain(rows.source_track) if "source_track" in rows else order
         name = f"{clip.video.stem}-" + number.astype("str") if len(clips) > 1 else number
         rows = rows.assign(track=tracks + order - 1, number=number, name=name, clip=position)
-        parts.append(rows.assign(clock=start + rows.seconds).sort_values(["track", "seconds"]))
+        rows = rows.sort_values(["track", "seconds"])
+        step = rows.groupby("track")[["x", "y", "seconds"]].diff().fillna(0)
+        # Summed steps would add up the noise, but across a gap they are all that is known.
+        step_m = (rows.speed * step.seconds).where(step.seconds < GAP_S, np.hypot(step.x, step.y))
+        parts.append(rows.assign(clock=start + rows.seconds, step_s=step.seconds, step_m=step_m))
         tracks += len(rank)
     return Timeline(clips, pd.concat(parts, ignore_index=True), np.array(recorded), midnight)
 

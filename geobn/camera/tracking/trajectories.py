@@ -50,17 +50,22 @@ def trajectories(boxes: pd.DataFrame, view: Calibration, options: TrackOptions) 
     sieve.drop_brief(0, 2 if imported else 3)
     _place(sieve, view, options)
     if not imported:
+        for find in (mending.doubles, mending.phantoms):
+            sieve.drop(find(sieve.rows), "doubles another track")
+        sieve.rows["track"] = mending.parted(sieve.rows) + boxes.track.max()
+        _smooth(sieve, options)
         sieve.rows["track"] = mending.joined(sieve.rows)
         sieve.rows = sieve.rows.sort_values(["track", "seconds"])
         sieve.rows["label"] = _commonest(sieve.rows.track, sieve.rows.label)
-        sieve.drop_brief(LEAST_S, LEAST_BOXES)
         _place(sieve, view, options)
+        sieve.drop_brief(LEAST_S, LEAST_BOXES)
     extent = (sieve.per_track(axis, "max") - sieve.per_track(axis, "min") for axis in "xy")
     sieve.rows["moving"] = np.hypot(*extent) > PARKED_M
     if imported or options.neural:
         sieve.rows["class"] = sieve.rows.label.replace("", "vehicle")
     else:
         sieve.drop(~sieve.rows.moving, "not moving")
+        sieve.drop(mending.scraps(sieve.rows), "a piece of another vehicle")
         sieve.rows["class"] = _class_by_size(sieve, view)
     if not options.pedestrians:
         sieve.drop(sieve.rows["class"].map(road_user) == "person", "a pedestrian")
@@ -82,6 +87,10 @@ def _place(sieve: Sieve, view: Calibration, options: TrackOptions) -> None:
     sieve.drop(~(sieve.rows.doubt < MOST_DOUBT), "too much of it is hidden or out of the frame")
     in_view = shapely.contains_xy(view.polygon(view.outline), sieve.rows.x, sieve.rows.y)
     sieve.drop(~in_view, "outside the footprint")
+    _smooth(sieve, options)
+
+
+def _smooth(sieve: Sieve, options: TrackOptions) -> None:
     sieve.drop_brief(0, 2)
     rows = sieve.rows
     xy, velocity = smooth_tracks(
