@@ -15,9 +15,9 @@ from scipy.sparse.csgraph import dijkstra
 
 import geobn
 from geobn.network.graph import RoadGraph
-from geobn.routes.cases import likeliest
 from geobn.routes.posterior import answer_cases
 from geobn.routes.result import Routes
+from geobn.routes.search import likeliest
 
 
 def fastmm_gaps_per_second(routes: Routes, sightings: pd.DataFrame, cache: str) -> float:
@@ -51,7 +51,7 @@ def compare_pairs(routes: Routes) -> None:
     """Distinct pairs of cameras per second. The peers find one fastest path, without turn costs."""
     inference, graph = routes.inference, routes.network.graph
     chain, silence = inference.chain, inference.rates.silence_cost
-    cases, cost = inference.gaps.cases, inference.gaps.likeliest.cost
+    cases, cost = inference.demand.cases, inference.demand.likeliest.cost
     origins = graph.head_node[chain.views.link[cases.from_view]]
     targets = graph.tail_node[chain.views.link[cases.to_view]]
     links = pd.DataFrame({"u": graph.tail_node, "v": graph.head_node, "s": chain.seconds[0]})

@@ -4,8 +4,8 @@ import os
 import pickle
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
-from typing import Generic, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -110,3 +110,15 @@ class Spool:
                 piles.append(pile[rows[0]])
         for rows in members(np.array(piles)):
             yield pd.concat([pieces[each] for each in rows], ignore_index=True)
+
+
+def in_hand(layers: Mapping[str, Any]) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+    """Sort a result's layers into those to hold, and those to fetch in parts when asked for."""
+    held, deferred = {}, {}
+    for name, layer in layers.items():
+        if isinstance(layer, Spool) and len(layer) <= ROWS_AT_ONCE:
+            layer = next(layer.parts())
+        if not isinstance(layer, pd.DataFrame):
+            deferred[name], layer = layer, layer.table
+        held[name] = layer
+    return held, deferred

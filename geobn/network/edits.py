@@ -18,6 +18,7 @@ from geobn.io.layers import with_crs
 from geobn.io.points import position_columns, read_points
 from geobn.io.reader import read_table
 from geobn.io.table import Column, Table
+from geobn.jobs import Source
 from geobn.network import lookup
 from geobn.network.draft import Ban, Draft, travel_of
 from geobn.network.geometry import angle_between
@@ -36,8 +37,19 @@ _BAN_COLUMNS = [
 
 
 def apply_closures(draft: Draft, graph: RoadGraph, options: RoadOptions) -> None:
+    link, table = links_chosen(options.closures, "closures", "closure", graph, options)
+    is_open = graph.is_open.copy()
+    is_open[link] = False
+    draft.segments = draft.segments.assign(travel=travel_of(is_open[::2], is_open[1::2]))
+    draft.tables.append(table)
+
+
+def links_chosen(
+    source: Source, role: str, noun: str, graph: RoadGraph, options: RoadOptions
+) -> tuple[IntArray, Table]:
+    """The links under points, lines or polygons, or that a table names."""
     columns = [*lookup.road_columns(), *position_columns(None, None)]
-    table = read_table(options.closures, "closures", columns, encoding=options.encoding)
+    table = read_table(source, role, columns, encoding=options.encoding)
     if table.geometry is None and ("lon" in table or "x" in table):
         table.geometry = read_points(table, options.crs)
     if (shapes := _shapes(table, graph, options)) is not None:
@@ -47,16 +59,13 @@ def apply_closures(draft: Draft, graph: RoadGraph, options: RoadOptions) -> None
     elif {"segment_id", "source_id", "name"}.isdisjoint(table.labels):
         raise lookup.SEGMENT.missing(table.name, [])
     else:
-        row, link = lookup.links_of_rows(table, draft.segments)
+        row, link = lookup.links_of_rows(table, graph.segments)
     if (unmatched := np.setdiff1d(np.flatnonzero(table.kept), row)).size:
         raise InputError(
-            f"{table.name}, row {table.rows[unmatched[0]]}: this closure matches no road. Check "
+            f"{table.name}, row {table.rows[unmatched[0]]}: this {noun} matches no road. Check "
             f"its id or name, or draw it within {DRAWN_WITHIN_M:g} m of the road."
         )
-    is_open = graph.is_open.copy()
-    is_open[link[table.kept[row]]] = False
-    draft.segments = draft.segments.assign(travel=travel_of(is_open[::2], is_open[1::2]))
-    draft.tables.append(table)
+    return link[table.kept[row]], table
 
 
 def _shapes(table: Table, graph: RoadGraph, options: RoadOptions) -> Any:

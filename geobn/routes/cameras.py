@@ -16,12 +16,9 @@ from geobn.jobs import Source
 from geobn.network.geometry import angle_between
 from geobn.network.graph import RoadGraph
 from geobn.network.snapping import Nearby, links_near
-from geobn.routes.options import RouteOptions
+from geobn.routes.options import CAMERA_NAMES, SurveyOptions
 
 MAX_CAMERAS = 50_000
-CAMERA_NAMES = (
-    "camera_id camera cam_id cam camera_no camera_number site_id site device_id sensor_id"
-)
 COMPASS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw".split()  # noqa: SIM905
 # Wide, since "N" only says that traffic heads more north than south.
 MAX_SKEW = np.radians(80)
@@ -43,6 +40,13 @@ class Views:
     snap_m: FloatArray
     #: For each camera its two views, or -1.
     of_camera: IntArray
+
+    @classmethod
+    def on(cls, link: IntArray, offset_m: FloatArray) -> "Views":
+        """Made-up cameras, one at each place."""
+        each = np.arange(len(link))
+        of_camera = np.column_stack([each, np.full(len(link), -1)])
+        return cls(each, link, offset_m, np.zeros(len(link)), of_camera)
 
     def __len__(self) -> int:
         return len(self.link)
@@ -72,7 +76,7 @@ class Cameras:
         return np.where(exact >= 0, exact, loose.fillna(-1).to_numpy(np.int64))[codes]
 
 
-def read_cameras(source: Source, graph: RoadGraph, options: RouteOptions) -> Cameras:
+def read_cameras(source: Source, graph: RoadGraph, options: SurveyOptions) -> Cameras:
     columns = [
         Column(
             "camera_id",

@@ -4,13 +4,13 @@ Gaps repeat the same few pairs of cameras, so everything costly is done per case
 that end at one camera share one search.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
-from geobn.arrays import BoolArray, FloatArray, IntArray, members
-from geobn.routes.chain import Chain, Priced, Tree
+from geobn.arrays import BoolArray, FloatArray, IntArray
 from geobn.routes.paths import Paths
 
 
@@ -24,6 +24,12 @@ class Cases:
     #: Sets of cameras that were down together. The first is empty.
     outages: tuple[tuple[int, ...], ...] = ((),)
 
+    @classmethod
+    def plain(cls, from_view: IntArray, to_view: IntArray) -> "Cases":
+        """Off-peak, with no camera down."""
+        zeros = np.zeros(len(from_view), np.int64)
+        return cls(from_view, to_view, zeros, zeros)
+
     def __len__(self) -> int:
         return len(self.from_view)
 
@@ -31,17 +37,6 @@ class Cases:
         columns = (self.from_view, self.to_view, self.period, self.outage)
         from_view, to_view, period, outage = (column[rows] for column in columns)
         return Cases(from_view, to_view, period, outage, self.outages)
-
-    def by_destination(
-        self, chain: Chain, silence_cost: FloatArray | None
-    ) -> Iterator[tuple[IntArray, int, Priced]]:
-        """Yield the cases that can share a search, their destination, and their costs."""
-        for alike in members(2 * self.outage + self.period):
-            down = np.isin(chain.views.camera, self.outages[self.outage[alike[0]]])
-            silence = None if silence_cost is None else silence_cost * ~down
-            priced = chain.priced(self.period[alike[0]], silence)
-            for group in members(self.to_view[alike]):
-                yield alike[group], int(self.to_view[alike[group[0]]]), priced
 
 
 @dataclass(frozen=True)
@@ -62,49 +57,46 @@ class Likeliest:
 
 
 @dataclass(frozen=True)
-class Answers:
-    """What a method makes of the cases."""
+class Listed:
+    """Routes as links, each with its case and its probability there."""
 
-    #: Routes as links, with the case of each and its probability there. A case's best comes first.
     paths: Paths
     case: IntArray
     probability: FloatArray
+
+    @classmethod
+    def stack(cls, parts: Sequence["Listed"]) -> "Listed":
+        return cls(
+            Paths.stack([each.paths for each in parts]),
+            np.concatenate([np.empty(0, np.int64), *(each.case for each in parts)]),
+            np.concatenate([np.empty(0), *(each.probability for each in parts)]),
+        )
+
+    def take(self, rows: IntArray) -> "Listed":
+        return Listed(self.paths.take(rows), self.case[rows], self.probability[rows])
+
+    def among(self, cases: IntArray) -> "Listed":
+        """The same, given what each of its cases is in a longer list."""
+        return Listed(self.paths, cases[self.case], self.probability)
+
+    def entries(self, cases: int, links: int) -> sparse.csr_array:
+        """Cases by links: the chance of entering the link by one of these routes."""
+        places = self.case, np.arange(len(self.case))
+        shares = sparse.csr_array((self.probability, places), (cases, len(self.case)))
+        return shares @ self.paths.without(1).incidence(links)
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What a method makes of the cases."""
+
+    #: A case's best route comes before its others.
+    routes: Listed
     #: By link: the vehicles expected to enter it during a gap.
     entries: FloatArray
     #: By link: whether it is on a plausible route between some pair of cameras.
     plausible: BoolArray
-
-
-def likeliest(
-    chain: Chain,
-    cases: Cases,
-    silence_cost: FloatArray | None = None,
-    guess: FloatArray | None = None,
-) -> Likeliest:
-    guess = _rough_cost(chain, cases) if guess is None else guess
-    cost, parts, order = np.zeros(len(cases)), [], [np.empty(0, np.int64)]
-    for rows, view, priced in cases.by_destination(chain, silence_cost):
-        direct = chain.is_direct(cases.from_view[rows], cases.to_view[rows])
-        origins = chain.departure[cases.from_view[rows]]
-        tree = priced.tree(view, origins[~direct], guess[rows].max())
-        # On the camera's own link, there is nothing left to choose.
-        origins = np.where(direct, tree.arrivals[0], origins)
-        cost[rows] = tree.cost_to_go[origins]
-        parts.append(_walk(tree, origins).through(chain.link))
-        order.append(rows)
-    return Likeliest(Paths.stack(parts).take(np.argsort(np.concatenate(order))), cost)
-
-
-def _walk(tree: Tree, origins: IntArray) -> Paths:
-    reachable = np.isfinite(tree.cost_to_go[origins])
-    return Paths.following(tree.successor, np.where(reachable, origins, -1))
-
-
-def straight_m(chain: Chain, cases: Cases) -> FloatArray:
-    xy = chain.graph.position(chain.views.link, chain.views.offset_m)
-    return np.hypot(*(xy[cases.from_view] - xy[cases.to_view]).T)
-
-
-def _rough_cost(chain: Chain, cases: Cases) -> FloatArray:
-    """More than most routes cost: the straight line at 15 km/h, and a dozen turns."""
-    return chain.costs.per_second * straight_m(chain, cases) / (15 / 3.6) + 20
+    #: Each case's vehicles take fixed routes (walked, remembered, or the only one), but for the
+    #: share that is spread over all routes by the logit.
+    fixed: Listed
+    spread: FloatArray

@@ -14,7 +14,7 @@ from geobn.io.table import Column, Table
 from geobn.io.times import DATE, DAY_S, TIME_NAMES, Clock, read_times
 from geobn.network import lookup, tags
 from geobn.network.graph import RoadGraph
-from geobn.routes.options import RouteOptions
+from geobn.routes.options import SurveyOptions
 
 OFF_PEAK, PEAK = 0, 1
 # A queue that stood still while it was measured does move in the end.
@@ -46,7 +46,7 @@ def periods(seconds: FloatArray, clock: Clock, peaks: Sequence[tuple[float, floa
     return np.where(np.any(inside, axis=0), PEAK, OFF_PEAK)
 
 
-def read_conditions(graph: RoadGraph, options: RouteOptions) -> Conditions:
+def read_conditions(graph: RoadGraph, options: SurveyOptions) -> Conditions:
     count = len(graph.length_m)
     width_m = np.repeat(graph.segments.width_m.where(graph.segments.width_surveyed).to_numpy(), 2)
     if options.traffic is None:
@@ -84,7 +84,7 @@ def read_conditions(graph: RoadGraph, options: RouteOptions) -> Conditions:
     return Conditions(speeds, densities, np.where(np.isnan(widths), width_m, widths), table)
 
 
-def _read(options: RouteOptions) -> Table:
+def _read(options: SurveyOptions) -> Table:
     speeds = "speed_kmh speed_kph speed_mph speed_mps speed mean_speed average_speed avg_speed"
     flows = "flow flow_vph flow_per_hour vehicles_per_hour volume traffic_volume vph"
     columns = [
@@ -127,7 +127,7 @@ def _measure(table: Table, role: str, speed_unit: str) -> FloatArray:
     return np.where(values > 0 if role in ("width", "travel_time") else values >= 0, values, np.nan)
 
 
-def _row_periods(table: Table, graph: RoadGraph, options: RouteOptions) -> IntArray:
+def _row_periods(table: Table, graph: RoadGraph, options: SurveyOptions) -> IntArray:
     """Each row's period, or -1 for a row that holds all day."""
     if "time" in table:
         seconds, clock = read_times(

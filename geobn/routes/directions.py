@@ -19,9 +19,17 @@ _TINY = 1e-30
 
 
 def direction_shares(
-    reads: Reads, views: Views, gap: IntArray, routed: BoolArray, cost: FloatArray
-) -> FloatArray:
-    """For each gap, the probability of each view at its start with each view at its end."""
+    reads: Reads,
+    views: Views,
+    gap: IntArray,
+    routed: BoolArray,
+    cost: FloatArray,
+    facing: FloatArray | None,
+) -> tuple[FloatArray, FloatArray]:
+    """For each gap, the probability of each view at its start with each view at its end.
+
+    Also how often each camera sees each view, for the next part of the reads to start from.
+    """
     before = reads.before[gap]
     fit = np.exp(-(cost - cost.min(axis=(1, 2), keepdims=True)).clip(max=50)) * np.isfinite(cost)
     snap_m = np.append(views.snap_m, np.inf)[views.of_camera]
@@ -35,8 +43,8 @@ def direction_shares(
     stages = [drives[rows] for rows in members(place)]
     matched = np.union1d(before[drives], before[drives] + 1)
 
-    facing = nearness
-    for _ in range(ROUNDS):
+    rounds, facing = (ROUNDS, nearness) if facing is None else (1, facing)
+    for _ in range(rounds):
         prior = facing[reads.camera]
         forward, backward = prior.copy(), prior.copy()
         for rows in stages:
@@ -49,7 +57,7 @@ def direction_shares(
         counts = [np.bincount(reads.camera[matched], each, len(facing)) for each in belief.T]
         facing = _normalised(np.column_stack(counts) + PRIOR_READS * nearness)
     joint = (forward[before, :, None] * backward[before + 1, None, :] + _TINY) * fit
-    return joint / joint.sum(axis=(1, 2), keepdims=True)
+    return joint / joint.sum(axis=(1, 2), keepdims=True), facing
 
 
 def _normalised(rows: FloatArray) -> FloatArray:

@@ -1,23 +1,22 @@
 """Infer the routes that vehicles took between cameras."""
 
-from dataclasses import asdict
+from itertools import chain as chained
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from geobn import cluster
 from geobn.io.sources import origin_of
-from geobn.io.table import rejected_rows
+from geobn.io.spool import Spool, in_hand
 from geobn.jobs import Progress, Source, no_progress, portion
-from geobn.network.job import build_network
-from geobn.routes import layers, paper, report
-from geobn.routes.cameras import read_cameras
-from geobn.routes.conditions import read_conditions
+from geobn.routes import check, layers, matrix, report, through, windows
 from geobn.routes.inference import Inference, infer
 from geobn.routes.journey import journey_layer
 from geobn.routes.options import RouteOptions
 from geobn.routes.result import Routes
 from geobn.routes.sightings import read_sightings
+from geobn.routes.survey import Survey
 
 
 def infer_routes(
@@ -37,71 +36,106 @@ def infer_routes(
     cameras
         A path or (Geo)DataFrame: camera_id, a position, and if known the traffic's bearing.
     sightings
-        A path or DataFrame: vehicle_id, camera_id and time.
+        A path or DataFrame: vehicle_id, camera_id and time. Or a folder of CSV or Parquet files.
     progress
         Called with the fraction done and the current step.
     **options
-        The options of ``geobn routes``, such as ``method="paper"`` or ``keep_ids=True``.
+        The options of ``geobn routes``, such as ``history=lines`` or ``windows="1h"``.
     """
     settings = RouteOptions(**options)
-    network = build_network(roads, settings, portion(progress, 0, 0.15))
-    progress(0.15, "Reading cameras and sightings")
-    placed = read_cameras(cameras, network.graph, settings)
-    reads = read_sightings(sightings, placed, network.graph, settings)
-    conditions = read_conditions(network.graph, settings)
-    traced = None if settings.vehicle is None else reads.find(settings.vehicle)
+    with cluster.connect(settings.scheduler) as workers:
+        survey = Survey(roads, cameras, settings, portion(progress, 0, 0.1))
+        chosen, choice_table = through.chosen_links(survey.graph, settings)
+        survey.tables += [choice_table] if choice_table else []
+        reads = read_sightings(
+            sightings,
+            survey.cameras,
+            survey.graph,
+            settings,
+            portion(progress, 0.1, 0.2),
+            keep_ids=settings.keep_ids,
+            vehicle=settings.vehicle,
+        )
+        learned_at = 0.2 if settings.history is None else 0.5
+        chain = survey.chain(workers, portion(progress, 0.2, learned_at))
+        solving = portion(progress, learned_at, 0.75)
+        inference = infer(survey, chain, reads, settings.method, workers, solving)
 
-    solving = portion(progress, 0.3, 0.9)
-    inference = infer(network.graph, placed, reads, conditions, settings, solving)
+        checked = check.no_check(len(survey.cameras))
+        if not settings.skip_check:
+            checked = check.hide_each_camera(inference, workers, portion(progress, 0.75, 0.82))
+        asked: dict[str, Any] = {}
+        more: dict[str, Any] = {"check": checked.summary, "history": survey.model.record}
+        observed = layers.observed_links(inference)
+        if settings.windows is not None:
+            spans, step = settings.window_spans(), portion(progress, 0.82, 0.87)
+            asked["window_flows"], totals = windows.window_flows(
+                inference, spans, observed, workers, step
+            )
+            more["windows"] = totals.round(2).to_dict("records")
+        if chosen is not None:
+            step = portion(progress, 0.87, 0.92)
+            passing = through.traffic_through(inference, chosen, observed, workers, step)
+            asked, more["through"] = asked | passing.layers, passing.summary
 
-    progress(0.9, "Drawing routes")
+    progress(0.92, "Drawing routes")
     paths, choices = layers.path_layer(inference)
-    named = (np.arange(len(reads.ids)) == traced) | settings.keep_ids
-    tables = [table for table in (placed.table, reads.table, conditions.table) if table]
+    steps, trips = matrix.matrices(inference)
     results = {
         "flows": layers.flow_layer(inference),
-        "paths": paths.table,
-        "cameras": layers.camera_layer(inference),
-        "gaps": layers.gap_table(inference, choices, named),
+        "paths": paths,
+        "cameras": layers.camera_layer(inference, checked.cameras),
+        "gaps": layers.gap_table(inference, choices),
+        "matrix": matrix.with_speeds(steps, paths.table),
+        "trip_matrix": trips,
         "outages": layers.outage_table(inference),
-        "rejected": pd.concat([network.rejected, rejected_rows(tables)], ignore_index=True),
+        "rejected": Spool(chained([survey.rejected()], reads.account.parts())),
+        **asked,
     }
-    if traced is not None:
-        results["journey"] = journey_layer(inference, traced, paths, choices)
-    summary = _summary(inference, results, settings.method)
-    sources = {"cameras": cameras, "sightings": sightings}
+    if settings.vehicle is not None:
+        results["journey"] = journey_layer(inference, paths, choices)
+    summary = _summary(inference, results, choices) | more
+    held, deferred = in_hand(results)
+    model = {"method": settings.method, "read_rate": summary["read_rate"]}
     return Routes(
-        layers=results,
-        deferred={"paths": paths},
+        layers=held,
+        deferred=deferred,
         summary=summary,
         options=settings,
-        inputs=network.inputs | {role: origin_of(each, role) for role, each in sources.items()},
-        model=_model(inference, settings.method),
-        notices=[*network.notices, *report.notices(summary, tables)],
-        network=network,
+        inputs=survey.inputs | {"sightings": origin_of(sightings, "sightings")},
+        model=model | survey.model.to_json(survey.graph),
+        notices=[*survey.notices(reads), *report.notices(summary)],
+        network=survey.network,
         inference=inference,
     )
 
 
-def _summary(inference: Inference, results: dict[str, pd.DataFrame], method: str) -> dict[str, Any]:
-    reads, gaps, cameras = inference.reads, results["gaps"], results["cameras"]
-    times, clock = reads.triggers[1], reads.clock
-    counts = np.bincount(inference.gaps.status, minlength=len(layers.STATUS_NAMES))
+def _summary(
+    inference: Inference, results: dict[str, Any], choices: layers.Choices
+) -> dict[str, Any]:
+    sightings, cameras, counts = inference.sightings, results["cameras"], inference.demand.statuses
+    reads, clock = int(sightings.reads.sum()), sightings.clock
     # Outwards to the quarter hour, since each end is some vehicle's read.
-    start = np.floor(times.min() / layers.QUARTER_HOUR_S) * layers.QUARTER_HOUR_S
-    end = np.ceil(times.max() / layers.QUARTER_HOUR_S) * layers.QUARTER_HOUR_S
+    start = np.floor(sightings.moments[0] / layers.QUARTER_HOUR_S) * layers.QUARTER_HOUR_S
+    end = np.ceil(sightings.moments[-1] / layers.QUARTER_HOUR_S) * layers.QUARTER_HOUR_S
+    stated, bands = 0.0, np.zeros(len(report.BANDS) - 1, np.int64)
+    for gaps in inference.demand.parts:
+        probability = pd.Series(choices.of(gaps)[1]).dropna().clip(upper=1)
+        stated, bands = (
+            stated + probability.sum(),
+            bands + np.histogram(probability, report.BANDS)[0],
+        )
     return {
-        "method": method,
-        "sightings": len(reads.table),
-        "reads": len(reads.camera),
-        "vehicles": len(reads.camera) - len(gaps),
-        "gaps": len(gaps),
+        "method": inference.router.method,
+        "sightings": sightings.account.rows,
+        "reads": reads,
+        "vehicles": reads - int(counts.sum()),
+        "gaps": int(counts.sum()),
         "status": dict(zip(layers.STATUS_NAMES, counts.tolist(), strict=True)),
-        "camera_pairs": int((results["paths"]["rank"] == 1).sum()),
-        "mean_probability": _rounded(gaps.probability.mean()),
-        "matched_share": _rounded(
-            (cameras.matched_share * cameras.reads).sum() / len(reads.camera)
-        ),
+        "camera_pairs": int((results["paths"].table["rank"] == 1).sum()),
+        "mean_probability": _rounded(stated / (bands.sum() or np.nan)),
+        "probability_bands": bands.tolist(),
+        "matched_share": _rounded((cameras.matched_share * cameras.reads).sum() / reads),
         "read_rate": _rounded(inference.rates.pooled),
         "read_rate_passes": round(inference.rates.passes),
         "cameras": len(cameras),
@@ -112,8 +146,8 @@ def _summary(inference: Inference, results: dict[str, pd.DataFrame], method: str
             "to": clock.describe(end),
             "timezone": clock.zone.key if clock.zone else None,
             "hours": float(end - start) / 3600,
-            "days": reads.days,
-            "busiest_day_share": _rounded(reads.by_day.max() / reads.by_day.sum()),
+            "days": sightings.days,
+            "busiest_day_share": _rounded(sightings.by_day.max() / sightings.by_day.sum()),
         },
         "rejected": len(results["rejected"]),
     }
@@ -121,11 +155,3 @@ def _summary(inference: Inference, results: dict[str, pd.DataFrame], method: str
 
 def _rounded(value: float) -> float | None:
     return None if np.isnan(value) else round(float(value), 4)
-
-
-def _model(inference: Inference, method: str) -> dict[str, Any]:
-    if method == "posterior":
-        rate = _rounded(inference.rates.pooled)
-        return {"method": method, "costs": asdict(inference.chain.costs), "read_rate": rate}
-    weights = paper.WEIGHTS if method == "paper" else np.ones_like(paper.WEIGHTS)
-    return {"method": method, "off_peak": weights[0].tolist(), "peak": weights[1].tolist()}

@@ -13,18 +13,18 @@ from geobn.routes.layers import STATUS_NAMES, Choices
 IN_VIEW_M = 20.0
 
 
-def journey_layer(
-    inference: Inference, vehicle: int, paths: Deferred, choices: Choices
-) -> gpd.GeoDataFrame:
+def journey_layer(inference: Inference, paths: Deferred, choices: Choices) -> gpd.GeoDataFrame:
     """Reads and gaps by turns. A gap that no route explains is a straight line."""
-    reads, gaps, cameras = inference.reads, inference.gaps, inference.cameras
+    gaps = next(each for each in inference.demand.parts if each.reads.traced >= 0)
+    reads, cases, cameras = gaps.reads, inference.demand.cases, inference.cameras
+    vehicle, clock, (best, chance) = reads.traced, inference.sightings.clock, choices.of(gaps)
     graph, views = inference.chain.graph, cameras.views
     own = np.flatnonzero(reads.vehicle == vehicle)
     gap = np.flatnonzero(reads.vehicle[reads.before] == vehicle)
     view = views.of_camera[reads.camera[own], 0]
     legs = gaps.legs.take(np.isin(gaps.legs.gap, gap)).main()
-    view[reads.before[legs.gap] - own[0]] = gaps.cases.from_view[legs.case]
-    view[reads.before[legs.gap] - own[0] + 1] = gaps.cases.to_view[legs.case]
+    view[reads.before[legs.gap] - own[0]] = cases.from_view[legs.case]
+    view[reads.before[legs.gap] - own[0] + 1] = cases.to_view[legs.case]
 
     count = 2 * len(own) - 1
     geometry, part, probability = (
@@ -39,13 +39,13 @@ def journey_layer(
     places = graph.links.at(graph.links.station(views.link[view], at_m), graph.links.coordinates)
     geometry[1::2] = [
         paths.draw(np.array([path]))[0] if path >= 0 else shapely.LineString(places[i : i + 2])
-        for i, path in enumerate(choices.path[gap])
+        for i, path in enumerate(best[gap])
     ]
     status = gaps.status[gap]
     part[1::2] = np.select(
         [status == Status.ROUTED, status == Status.STOP], ["inferred", "stop"], "unexplained"
     )
-    probability[1::2] = choices.probability[gap]
+    probability[1::2] = chance[gap]
     detail = np.full(count, "read", object)
     detail[1::2] = STATUS_NAMES[status]
     start, end = own[np.arange(count) // 2], own[(np.arange(count) + 1) // 2]
@@ -56,8 +56,8 @@ def journey_layer(
         "status": detail.astype(str),
         "from_camera": cameras.ids[reads.camera[start]],
         "to_camera": cameras.ids[reads.camera[end]],
-        "from_time": reads.clock.restore(reads.seconds[start]),
-        "to_time": reads.clock.restore(reads.seconds[end]),
+        "from_time": clock.restore(reads.seconds[start]),
+        "to_time": clock.restore(reads.seconds[end]),
         "probability": probability,
     }
     return graph.layer(columns, geometry, "LineString")

@@ -6,10 +6,13 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from geobn.arrays import BoolArray, FloatArray, IntArray, best_per_group
+from geobn.arrays import BoolArray, FloatArray, IntArray, best_per_group, totals
 from geobn.io.deferred import Deferred
-from geobn.routes.gaps import Status, continues_trip
+from geobn.io.spool import Spool
+from geobn.routes.gaps import Gaps, Status
 from geobn.routes.inference import Inference
 from geobn.routes.logit import ALTERNATIVES
 
@@ -19,27 +22,33 @@ STATUS_NAMES = pd.Index([status.name.lower() for status in Status], dtype="str")
 
 @dataclass(frozen=True)
 class Choices:
-    """Each gap's best path, or -1, and the probability that it is the one driven."""
+    """Each case's best path, or -1, and its probability."""
 
     path: IntArray
     probability: FloatArray
 
+    def of(self, gaps: Gaps) -> tuple[IntArray, FloatArray]:
+        """The same for each gap, whose directions may be in doubt too."""
+        main, count = gaps.legs.main(), len(gaps.status)
+        path, probability = np.full(count, -1), np.full(count, np.nan)
+        path[main.gap] = self.path[main.case]
+        probability[main.gap] = main.share * self.probability[main.case]
+        return path, np.where(gaps.status == Status.ROUTED, probability, np.nan)
+
 
 def path_layer(inference: Inference) -> tuple[Deferred, Choices]:
     """One line for each distinct route between two cameras, whatever the hour or outage."""
-    chain, gaps, answers = inference.chain, inference.gaps, inference.answers
-    views, cases, ids = chain.views, gaps.cases, inference.cameras.ids
+    chain, demand, routes = inference.chain, inference.demand, inference.answers.routes
+    views, cases, ids = chain.views, demand.cases, inference.cameras.ids
     pair = views.camera[cases.from_view] * len(ids) + views.camera[cases.to_view]
-    vehicles = gaps.vehicles()
-    main = gaps.legs.main()
-    chosen = inference.best_answers()[main.case]
+    vehicles, best = demand.vehicles, inference.best_answers
     rows = pd.DataFrame(
         {
-            "pair": pair[answers.case],
-            "shape": _fingerprints(inference),
-            "answer": np.arange(len(answers.case)),
-            "vehicles": np.nan_to_num(vehicles[answers.case] * answers.probability),
-            "chosen": np.bincount(chosen, minlength=len(answers.case)) > 0,
+            "pair": pair[routes.case],
+            "shape": routes.paths.fingerprints(),
+            "answer": np.arange(len(routes.case)),
+            "vehicles": np.nan_to_num(vehicles[routes.case] * routes.probability),
+            "chosen": np.bincount(best[demand.asked], minlength=len(routes.case)) > 0,
         }
     ).groupby(["pair", "shape"], sort=False)
     merged = rows.agg({"answer": "min", "vehicles": "sum", "chosen": "any"}).reset_index()
@@ -50,10 +59,14 @@ def path_layer(inference: Inference) -> tuple[Deferred, Choices]:
     path_of_group = np.full(rows.ngroups, -1)
     path_of_group[merged.index] = np.arange(len(merged))
 
-    paths, case = answers.paths.take(merged.answer.to_numpy()), answers.case[merged.answer]
+    answer = merged.answer.to_numpy()
+    case = routes.case[answer]
     ends = cases.from_view[case], cases.to_view[case]
     of_pair = pd.Series(vehicles).groupby(pair).transform("sum").to_numpy()[case]
-    free_flow_s = 3.6 * chain.graph.length_m / chain.graph.speed_kmh
+
+    def measured(value: FloatArray) -> FloatArray:
+        return (routes.paths.total(value)[answer] - chain.overhang(*ends, value)).round(1)
+
     table = pd.DataFrame(
         {
             "path_id": np.arange(1, len(merged) + 1),
@@ -64,79 +77,90 @@ def path_layer(inference: Inference) -> tuple[Deferred, Choices]:
             .to_numpy()
             .clip(max=1),
             "expected_vehicles": merged.vehicles.to_numpy(),
-            "length_m": chain.between(paths, *ends, chain.graph.length_m).round(1),
-            "free_flow_s": chain.between(paths, *ends, free_flow_s).round(1),
+            "length_m": measured(chain.graph.length_m),
+            "free_flow_s": measured(3.6 * chain.graph.length_m / chain.graph.speed_kmh),
         },
     )
 
     def draw(rows: IntArray) -> Any:
-        part = paths.take(rows)
+        part = routes.paths.take(answer[rows])
         offsets_m = (views.offset_m[end[rows]] for end in ends)
         return chain.graph.links.join(part.steps, part.counts, *offsets_m)
 
-    layer = Deferred(table, draw, chain.graph.segments.crs)
-    path, probability = np.full(len(gaps.status), -1), np.full(len(gaps.status), np.nan)
-    path[main.gap] = path_of_group[rows.ngroup().to_numpy()][chosen]
-    probability[main.gap] = main.share * answers.probability[chosen]
-    return layer, Choices(path, np.where(gaps.status == Status.ROUTED, probability, np.nan))
+    path = np.append(path_of_group[rows.ngroup().to_numpy()], -1)[best]
+    choices = Choices(path, np.append(routes.probability, np.nan)[best])
+    return Deferred(table, draw, chain.graph.segments.crs), choices
 
 
-def _fingerprints(inference: Inference) -> IntArray:
-    """Equal for paths over the same links."""
-    paths = inference.answers.paths
-    tokens = np.random.default_rng(0).integers(1 << 62, size=len(inference.chain.graph.length_m))
-    return np.add.reduceat(tokens[paths.steps], paths.starts) if len(paths) else paths.counts
+def gap_table(inference: Inference, choices: Choices) -> Spool:
+    """Vehicles whose ids were not kept get a number for each trip, and rounded times."""
+    ids, clock = inference.cameras.ids, inference.sightings.clock
+    unsorted = Spool(_gap_rows(gaps, choices, len(ids)) for gaps in inference.demand.parts)
+    table, trips = Spool(), 0
+    for rows in unsorted.grouped("start_s"):
+        # By time, not by plate, so that neighbouring rows and numbers say nothing of each other.
+        rows = rows.take(np.lexsort((rows.first_pair, rows.start_s)))
+        serial = trips + np.cumsum(rows.opens.to_numpy())
+        trips, shown = serial[-1], (rows.id != "").to_numpy()
+        from_s, to_s = (
+            np.where(shown, seconds, np.round(seconds / QUARTER_HOUR_S) * QUARTER_HOUR_S)
+            for seconds in (rows.from_s.to_numpy(), rows.to_s.to_numpy())
+        )
+        numbers = pd.Index(pc.cast(pa.array(serial), pa.string()).to_pandas())
+        path = rows.path.to_numpy(np.int64)
+        columns = {
+            "vehicle_id": ("trip " + numbers).where(~shown, rows.id.array),
+            "from_camera": ids[rows.pair.to_numpy() // len(ids)],
+            "to_camera": ids[rows.pair.to_numpy() % len(ids)],
+            "from_time": clock.restore(from_s),
+            "to_time": clock.restore(to_s),
+            "status": STATUS_NAMES[rows.status.to_numpy()],
+            "path_id": pd.arrays.IntegerArray(path + 1, path < 0),
+            "probability": rows.probability.to_numpy(),
+        }
+        table.add(pd.DataFrame(columns))
+    return table
 
 
-def gap_table(inference: Inference, choices: Choices, named: BoolArray) -> pd.DataFrame:
-    """Vehicles that are not ``named`` get a number for each trip, and rounded times."""
-    reads, status, ids = inference.reads, inference.gaps.status, inference.cameras.ids
+def _gap_rows(gaps: Gaps, choices: Choices, cameras: int) -> pd.DataFrame:
+    reads, (trip, first, _), (path, probability) = gaps.reads, gaps.trips(), choices.of(gaps)
     before = reads.before
-    vehicle = reads.vehicle[before]
-    opens = ~continues_trip(reads, status)
-    trip = np.cumsum(opens) - 1
-    # By time, not by plate, so that neighbouring rows and numbers say nothing of each other.
-    firsts = before[opens]
-    by_time = np.lexsort((reads.camera[firsts + 1], reads.camera[firsts], reads.seconds[firsts]))
-    serial = np.argsort(by_time)[trip]
-    order = np.argsort(serial, kind="stable")
-    before, vehicle, serial = before[order], vehicle[order], serial[order]
-
-    labels = reads.ids
-    if not named.all():
-        labels = labels.append("trip " + pd.Index(np.arange(1, len(firsts) + 1)).astype("str"))
-    shown = named[vehicle]
-    from_s, to_s = (
-        np.where(shown, seconds, np.round(seconds / QUARTER_HOUR_S) * QUARTER_HOUR_S)
-        for seconds in (reads.seconds[before], reads.seconds[before + 1])
-    )
-    path = choices.path[order]
+    pair = reads.camera[before] * cameras + reads.camera[before + 1]
     return pd.DataFrame(
         {
-            "vehicle_id": labels[np.where(shown, vehicle, len(reads.ids) + serial)],
-            "from_camera": ids[reads.camera[before]],
-            "to_camera": ids[reads.camera[before + 1]],
-            "from_time": reads.clock.restore(from_s),
-            "to_time": reads.clock.restore(to_s),
-            "status": STATUS_NAMES[status[order]],
-            "path_id": pd.arrays.IntegerArray(path + 1, path < 0),
-            "probability": choices.probability[order],
+            "id": reads.ids[reads.vehicle[before]],
+            "start_s": reads.seconds[before[first]][trip],
+            "first_pair": pair[first][trip],
+            "opens": ~gaps.continues_trip(),
+            "pair": pair,
+            "from_s": reads.seconds[before],
+            "to_s": reads.seconds[before + 1],
+            "status": gaps.status.astype(np.int8),
+            "path": path.astype(np.int32),
+            "probability": probability,
         }
     )
 
 
+def observed_links(inference: Inference) -> BoolArray:
+    """Those that some pair of cameras speaks for."""
+    return inference.answers.plausible | (inference.answers.entries + _starts(inference) >= 0.5)
+
+
+def _starts(inference: Inference) -> FloatArray:
+    """Gaps count the links that they enter, which leaves each trip's first."""
+    chain, demand = inference.chain, inference.demand
+    opening = (demand.vehicles - demand.onward).clip(0)
+    return totals(chain.views.link[demand.cases.from_view], opening, len(chain.graph.length_m))
+
+
 def flow_layer(inference: Inference) -> gpd.GeoDataFrame:
     """Every open link. Those that no pair of cameras speaks for have no number."""
-    chain, gaps, answers = inference.chain, inference.gaps, inference.answers
-    graph, links = chain.graph, len(chain.graph.length_m)
-    legs = gaps.driven()
-    # Gaps count the links that they enter, which leaves each trip's first.
-    opening = legs.take(~continues_trip(inference.reads, gaps.status)[legs.gap])
-    starts = np.bincount(chain.views.link[gaps.cases.from_view[opening.case]], opening.share, links)
-    best = answers.paths.take(inference.best_answers())
-    on_best = best.without(1).load(gaps.vehicles(), links) + starts
-    expected = answers.entries + starts
-    observed = answers.plausible | (expected >= 0.5)
+    graph, answers, starts = inference.chain.graph, inference.answers, _starts(inference)
+    driven = np.flatnonzero(inference.demand.vehicles)
+    best = answers.routes.paths.take(inference.best_answers[driven])
+    on_best = best.without(1).load(inference.demand.vehicles[driven], len(starts)) + starts
+    expected, observed = answers.entries + starts, observed_links(inference)
     expected, on_best = (np.where(observed, each, np.nan) for each in (expected, on_best))
 
     shown = np.flatnonzero(graph.is_open)
@@ -146,43 +170,45 @@ def flow_layer(inference: Inference) -> gpd.GeoDataFrame:
         "name": segments.name.array,
         "observed": observed[shown],
         "expected_vehicles": expected[shown],
-        "vehicles_per_day": expected[shown] / inference.reads.days,
+        "vehicles_per_day": expected[shown] / inference.sightings.days,
         "best_route_vehicles": on_best[shown],
     }
     return graph.layer(columns, segments.geometry.to_numpy(), "LineString")
 
 
-def camera_layer(inference: Inference) -> gpd.GeoDataFrame:
-    cameras, reads, gaps = inference.cameras, inference.reads, inference.gaps
+def camera_layer(inference: Inference, checked: pd.DataFrame) -> gpd.GeoDataFrame:
+    cameras, demand, read_count = inference.cameras, inference.demand, inference.sightings.reads
     views, count, outages = cameras.views, len(cameras), inference.outages
-    matched = np.zeros(len(reads.camera), bool)
-    routed = reads.before[gaps.status == Status.ROUTED]
-    matched[routed] = matched[routed + 1] = True
-    read_count = np.bincount(reads.camera, minlength=count)
+    matched = np.zeros(count)
+    for gaps in demand.parts:
+        in_gap = np.zeros(len(gaps.reads.camera), bool)
+        routed = gaps.reads.before[gaps.status == Status.ROUTED]
+        in_gap[routed] = in_gap[routed + 1] = True
+        matched += totals(gaps.reads.camera, in_gap, count)
 
     main = np.zeros(count, np.int64)
-    main[cameras.on_road] = best_per_group(views.camera, -gaps.view_use(len(views)))
+    main[cameras.on_road] = best_per_group(views.camera, -demand.view_use(len(views)))
     off = ~cameras.on_road
     where = inference.chain.graph.identify(views.link[main])
     down_h = np.bincount(outages.camera, (outages.end_s - outages.start_s) / 3600, count)
-    dead = np.bincount(reads.triggers[0], minlength=count) == 0
+    dead = inference.sightings.fired == 0
     columns = {
         "camera_id": cameras.ids,
         **{name: pd.arrays.IntegerArray(values, off.copy()) for name, values in where.items()},
         "direction_inferred": views.of_camera[:, 1] >= 0,
         "snap_m": np.where(off, np.nan, views.snap_m[main].round(2)),
         "reads": read_count,
-        "matched_share": np.bincount(reads.camera, matched, count)
-        / np.where(read_count, read_count, np.nan),
+        "matched_share": matched / np.where(read_count, read_count, np.nan),
         "read_rate": np.where(off, np.nan, inference.rates.of_view[main]),
         "outage_hours": down_h.round(2).astype(float),
         "status": np.select([off, dead, down_h > 0], ["off_road", "no_reads", "outage"], "working"),
+        **{name: values.to_numpy(float) for name, values in checked.items()},
     }
     return inference.chain.graph.layer(columns, cameras.points.to_numpy(), "Point")
 
 
 def outage_table(inference: Inference) -> pd.DataFrame:
-    outages, clock = inference.outages, inference.reads.clock
+    outages, clock = inference.outages, inference.sightings.clock
     # Each end is the time of some vehicle's read.
     start, end = (
         np.round(s / QUARTER_HOUR_S) * QUARTER_HOUR_S for s in (outages.start_s, outages.end_s)

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import SuperLU, splu
 
 from geobn.arrays import BoolArray, FloatArray, IntArray, best_per_group, boundaries, ranges
-from geobn.routes.chain import Priced, Tree
+from geobn.routes.moves import Priced, Tree
 from geobn.routes.paths import Paths
 
 #: Roads are left out if the best route over them is e ** this times less likely than the best.
@@ -78,10 +78,22 @@ class Solution:
         return np.exp(-self.sharpness * excess) / self.weight[self.corridor.origins[origin]]
 
     def visits(self, vehicles: FloatArray) -> FloatArray:
-        """The expected passes over each state, given the vehicles that leave each origin."""
+        """The expected passes over each state, given the vehicles that leave each origin.
+
+        With a column of vehicles for each of several groups, there is a column of passes for each.
+        """
         origins = self.corridor.origins
-        sources = np.bincount(origins, vehicles / self.weight[origins], len(self.weight))
-        return (self.factors.solve(sources, "T") * self.weight).clip(0)
+        sources = np.zeros((len(self.weight), *vehicles.shape[1:]))
+        np.add.at(sources, origins, (vehicles.T / self.weight[origins]).T)
+        return (self.factors.solve(sources, "T").T * self.weight).T.clip(0)
+
+    def avoiding(self, barred: BoolArray) -> "Solution":
+        """The part of the solution that enters no barred state. Its weights may be 0."""
+        corridor = self.corridor
+        move_weight = np.exp(-self.sharpness * corridor.excess) * ~barred[corridor.head]
+        factors = _factorised(corridor, move_weight)
+        weight = factors.solve((corridor.successor[:-1] < 0).astype(float))
+        return Solution(corridor, self.sharpness, weight.clip(1e-300), factors)
 
 
 def solve(corridor: Corridor) -> Solution:
@@ -90,18 +102,12 @@ def solve(corridor: Corridor) -> Solution:
     On a grid of short blocks, routes multiply faster than their weights fall. Scaling all costs
     alike cures that and keeps the order of the routes.
     """
-    size, sharpness = len(corridor.states), 1.0
-    diagonal = np.arange(size)
-    rows, columns = np.append(corridor.tail, diagonal), np.append(corridor.head, diagonal)
+    sharpness = 1.0
     arrival = (corridor.successor[:-1] < 0).astype(float)
     while True:
         move_weight = np.exp(-sharpness * corridor.excess)
-        matrix = sparse.csc_array(
-            (np.append(-move_weight, np.ones(size)), (rows, columns)), (size, size)
-        )
         try:
-            # Where it converges this is an M-matrix, which needs no pivoting.
-            factors = splu(matrix, diag_pivot_thresh=0, relax=1, panel_size=1)
+            factors = _factorised(corridor, move_weight)
         except RuntimeError:
             pass
         else:
@@ -111,6 +117,21 @@ def solve(corridor: Corridor) -> Solution:
         if sharpness > 1e6:
             raise ArithmeticError("There are more equally good routes than a float can count.")
         sharpness *= SHARPENING_STEP
+
+
+def _factorised(corridor: Corridor, move_weight: FloatArray) -> SuperLU:
+    return factorise(len(corridor.states), corridor.tail, corridor.head, move_weight)
+
+
+def factorise(
+    size: int, tail: IntArray, head: IntArray, move_weight: FloatArray, order: str = "COLAMD"
+) -> SuperLU:
+    """The factors of I - M."""
+    diagonal = np.arange(size)
+    places = np.append(tail, diagonal), np.append(head, diagonal)
+    matrix = sparse.csc_array((np.append(-move_weight, np.ones(size)), places), (size, size))
+    # Where it converges this is an M-matrix, which needs no pivoting.
+    return splu(matrix, order, diag_pivot_thresh=0, relax=1, panel_size=1)
 
 
 def _is_sound(solution: Solution, move_weight: FloatArray) -> bool:
@@ -169,14 +190,8 @@ def best_routes(corridor: Corridor, link: IntArray) -> tuple[Paths, IntArray, Fl
             np.append(seen, rest.steps)[ranges(starts, counts)], end - begin + rest.counts
         )
         seen = np.append(seen, latest.steps)
-        simple = np.flatnonzero(~_loops(latest.without(1).through(link)))
+        simple = np.flatnonzero(~latest.without(1).through(link).loops())
         kept.append((latest.take(simple), origin[simple], excess[simple]))
         wanted[origin[simple]] -= 1
     paths, origins, excesses = zip(*kept, strict=True)
     return Paths.stack(paths), np.concatenate(origins), np.concatenate(excesses)
-
-
-def _loops(paths: Paths) -> BoolArray:
-    size = paths.steps.max() + 1
-    visits = np.sort(paths.owner * size + paths.steps)
-    return np.bincount(visits[1:][np.diff(visits) == 0] // size, minlength=len(paths)) > 0

@@ -7,7 +7,7 @@ from geobn.arrays import BoolArray, FloatArray, IntArray
 from geobn.jobs import Progress
 from geobn.network.geometry import angle_between
 from geobn.network.tags import best_width_m
-from geobn.routes.cases import Answers, Cases
+from geobn.routes.cases import Answers, Cases, Listed
 from geobn.routes.chain import Chain
 from geobn.routes.conditions import Conditions
 from geobn.routes.paths import Paths
@@ -60,11 +60,11 @@ def answer_cases(
     vehicles: FloatArray,
     conditions: Conditions,
     likeliest_m: FloatArray,
-    weighted: bool,
+    weights: FloatArray | None,
     progress: Progress,
 ) -> Answers:
-    """Walk each case. One whose walk never arrives gets no path."""
-    walker = _Walker(chain, conditions, weighted)
+    """Walk each case, by Eq. 9 with weights or else Eq. 7. One that never arrives gets no path."""
+    walker = Walker(chain, conditions, weights)
     limit_m = GIVE_UP_FACTOR * likeliest_m + GIVE_UP_M
     parts, chances = [], [np.empty(0)]
     for start in range(0, len(cases), CASES_AT_ONCE):
@@ -77,44 +77,46 @@ def answer_cases(
     arrived = np.flatnonzero(paths.counts)
     entries = paths.without(1).load(vehicles, links)
     used = np.bincount(paths.steps, minlength=links) > 0
-    return Answers(paths.take(arrived), arrived, np.concatenate(chances)[arrived], entries, used)
+    routes = Listed(paths.take(arrived), arrived, np.concatenate(chances)[arrived])
+    fixed = Listed(routes.paths, arrived, np.ones(len(arrived)))
+    return Answers(routes, entries, used, fixed, np.zeros(len(cases)))
 
 
-class _Walker:
-    def __init__(self, chain: Chain, conditions: Conditions, weighted: bool) -> None:
-        graph, views = chain.graph, chain.views
-        self.chain, self.weighted, self.density = chain, weighted, conditions.density_per_km
+class Walker:
+    def __init__(self, chain: Chain, conditions: Conditions, weights: FloatArray | None) -> None:
+        graph = chain.graph
+        self.chain, self.weights, self.density = chain, weights, conditions.density_per_km
         mapped = np.repeat(best_width_m(graph.segments), 2)
         self.grade = road_grade(np.where(np.isnan(conditions.width_m), mapped, conditions.width_m))
         speeds = np.where(np.isnan(conditions.speed_kmh), graph.speed_kmh, conditions.speed_kmh)
         self.smoothness = np.array([traffic.smoothness(each, graph.speed_kmh) for each in speeds])
         links = np.arange(len(mapped))
         self.heading = graph.links.heading(links, np.zeros(len(links)), graph.length_m)
-        self.view_xy = graph.position(views.link, views.offset_m)
 
     def walk(self, cases: Cases, limit_m: FloatArray) -> tuple[Paths, FloatArray]:
         chain, graph = self.chain, self.chain.graph
         target = chain.views.link[cases.to_view]
-        aim = np.arctan2(*(self.view_xy[cases.to_view] - self.view_xy[cases.from_view]).T)
+        aim = self.aim(cases)
         state = chain.departure[cases.from_view]
         route = chain.link[state][:, None]
         probability, metres = np.ones(len(cases)), np.zeros(len(cases))
         arrived = chain.is_direct(cases.from_view, cases.to_view)
         going = np.flatnonzero(~arrived & (chain.fan[state] > 0))
         while going.size:
-            slots = np.arange(chain.fan[state[going]].max())
-            offered = slots < chain.fan[state[going], None]
-            ahead = chain.head[np.where(offered, chain.first_move[state[going], None] + slots, 0)]
+            ahead, offered = self.exits(state[going])
             link = chain.link[ahead]
             seen = link == target[going, None]
             # The paper's network is acyclic: no U-turn, and no junction twice.
             passed = graph.head_node[route[going]][:, None, :] == graph.head_node[link][:, :, None]
             offered &= seen | ~(passed.any(axis=2) | (link == route[going, -1:] ^ 1))
 
-            chance = self._chances(link, seen, offered, aim[going], cases.period[going])
+            period = cases.period[going]
+            weights = None if self.weights is None else self.weights[period][:, None, :]
+            factors = self.factors(link, offered, aim[going], period)
+            chance = turn_probabilities(factors, seen, offered, weights)
             choice = (
                 np.arange(len(going)),
-                (chance + self.weighted * (seen & offered)).argmax(axis=1),
+                (chance + (self.weights is not None) * (seen & offered)).argmax(axis=1),
             )
             probability[going] *= chance[choice]
             state[going] = ahead[choice]
@@ -130,14 +132,25 @@ class _Walker:
             ]
         return Paths.from_padded(np.where(arrived[:, None], route, -1)), probability
 
-    def _chances(
-        self, link: IntArray, seen: BoolArray, offered: BoolArray, aim: FloatArray, period: IntArray
+    def aim(self, cases: Cases) -> FloatArray:
+        xy = self.chain.view_xy
+        return np.arctan2(*(xy[cases.to_view] - xy[cases.from_view]).T)
+
+    def exits(self, state: IntArray) -> tuple[IntArray, BoolArray]:
+        """For each state a row of the states ahead, and which places in the row are used."""
+        chain = self.chain
+        slots = np.arange(chain.fan[state].max(initial=1))
+        offered = slots < chain.fan[state, None]
+        return chain.head[np.where(offered, chain.first_move[state, None] + slots, 0)], offered
+
+    def factors(
+        self, link: IntArray, offered: BoolArray, aim: FloatArray, period: IntArray
     ) -> FloatArray:
+        """Junctions by roads by the four factors."""
         factors = [
             self.grade[link],
             self.smoothness[period[:, None], link],
             motion_vector(angle_between(self.heading[link], aim[:, None])),
             relative_density(np.where(offered, self.density[period[:, None], link], np.nan)),
         ]
-        weights = WEIGHTS[period][:, None, :] if self.weighted else None
-        return turn_probabilities(np.stack(factors, axis=-1), seen, offered, weights)
+        return np.stack(factors, axis=-1)

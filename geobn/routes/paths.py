@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from geobn.arrays import FloatArray, IntArray, boundaries, owners, ranges
+from geobn.arrays import BoolArray, FloatArray, IntArray, boundaries, owners, ranges
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,19 @@ class Paths:
     def from_padded(cls, matrix: IntArray) -> "Paths":
         used = matrix >= 0
         return cls(matrix[used], used.sum(axis=1))
+
+    @classmethod
+    def of(cls, paths: Sequence[IntArray]) -> "Paths":
+        counts = np.array([len(each) for each in paths], np.int64)
+        return cls(np.concatenate([np.empty(0, np.int64), *paths]), counts)
+
+    @classmethod
+    def single(cls, steps: IntArray) -> "Paths":
+        return cls(steps, np.ones(len(steps), np.int64))
+
+    @classmethod
+    def empty(cls, count: int) -> "Paths":
+        return cls(np.empty(0, np.int64), np.zeros(count, np.int64))
 
     @classmethod
     def stack(cls, parts: Sequence["Paths"]) -> "Paths":
@@ -60,6 +74,23 @@ class Paths:
         """The same paths less some steps at each end."""
         counts = (self.counts - first - last).clip(0)
         return Paths(self.steps[ranges(self.starts + first, counts)], counts)
+
+    def turns(self) -> tuple[IntArray, IntArray, IntArray]:
+        """Each move from a step to the next: its path, and those two steps."""
+        onward = self.without(1)
+        return onward.owner, self.without(0, 1).steps, onward.steps
+
+    def loops(self) -> BoolArray:
+        """Whether each path takes some step twice."""
+        size = self.steps.max(initial=0) + 1
+        visits = np.sort(self.owner * size + self.steps)
+        return np.bincount(visits[1:][np.diff(visits) == 0] // size, minlength=len(self)) > 0
+
+    def fingerprints(self) -> IntArray:
+        """Equal for paths over the same steps."""
+        tokens = pd.util.hash_array(self.steps.astype(np.int64) + 1)
+        sums = np.append(np.uint64(0), np.cumsum(tokens))
+        return (sums[self.starts + self.counts] - sums[self.starts]).view(np.int64)
 
     def total(self, value_of_step: FloatArray) -> FloatArray:
         return self.incidence(len(value_of_step)) @ value_of_step

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geobn.arrays import BoolArray, FloatArray, members, totals
-from geobn.routes.cases import Cases, Likeliest, likeliest
+from geobn.arrays import BoolArray, FloatArray, IntArray, members, totals
+from geobn.cluster import Workers
+from geobn.jobs import Progress, portion
+from geobn.routes.cases import Cases, Likeliest
 from geobn.routes.chain import Chain
-from geobn.routes.gaps import Gaps, continues_trip
+from geobn.routes.gaps import Demand
 from geobn.routes.paths import Paths
-from geobn.routes.sightings import Reads
+from geobn.routes.search import likeliest
 
 # The passes that the pooled rate is worth, against a camera's own.
 POOL_PASSES = 30.0
@@ -33,32 +35,33 @@ class ReadRates:
         return -np.log1p(-np.nan_to_num(self.of_view))
 
 
-def estimate_read_rates(chain: Chain, reads: Reads, gaps: Gaps) -> tuple[ReadRates, Likeliest]:
+def estimate_read_rates(
+    chain: Chain, fired: IntArray, demand: Demand, workers: Workers, progress: Progress
+) -> ReadRates:
     """Alternate between rates and the likeliest paths under them.
 
     Only reads with another before and after count, because a vehicle's first and last read exist
     by definition: its misses before and after them cannot be seen.
     """
-    views, cases, found = chain.views, gaps.cases, gaps.likeliest
-    legs, vehicles = gaps.driven(), gaps.vehicles()
-    middle = legs.take(continues_trip(reads, gaps.status)[legs.gap])
-    hits = totals(cases.from_view[middle.case], middle.share, len(views))
+    views, cases, found = chain.views, demand.cases, demand.likeliest
+    vehicles = demand.vehicles
+    hits = totals(cases.from_view, demand.onward, len(views))
     if not hits.sum():
-        return ReadRates(np.nan, np.full(len(views), np.nan), 0, 0), found
-    live = _live_views(chain, reads, gaps)
+        return ReadRates(np.nan, np.full(len(views), np.nan), 0, 0)
+    live = live_views(chain, fired, demand)
     watched = chain.on_links(live)
     # A path that passes no camera only gains on its rivals as silence gets dearer.
-    exposed = np.flatnonzero(found.paths.without(1, 1).total(watched) > 0)
+    exposed = np.flatnonzero((found.paths.without(1, 1).total(watched) > 0) & (vehicles > 0))
     rates = _rates(hits, _misses(chain, cases, found.paths, vehicles), live)
-    for _ in range(ROUNDS):
-        guess = cost_bound(chain, gaps.likeliest, rates)[exposed]
-        found = found.updated(
-            exposed, likeliest(chain, cases.take(exposed), rates.silence_cost, guess)
-        )
+    for number in range(ROUNDS):
+        guess = cost_bound(chain, demand.likeliest, rates)[exposed]
+        step = portion(progress, number / ROUNDS, (number + 1) / ROUNDS)
+        again = likeliest(chain, cases.take(exposed), rates.silence_cost, guess, workers, step)
+        found = found.updated(exposed, again)
         before, rates = rates, _rates(hits, _misses(chain, cases, found.paths, vehicles), live)
         if abs(rates.pooled - before.pooled) < SETTLED:
             break
-    return rates, found
+    return rates
 
 
 def cost_bound(chain: Chain, silent: Likeliest, rates: ReadRates) -> FloatArray:
@@ -67,13 +70,12 @@ def cost_bound(chain: Chain, silent: Likeliest, rates: ReadRates) -> FloatArray:
     return silent.cost + silent.paths.total(on_link) + 1e-6
 
 
-def _live_views(chain: Chain, reads: Reads, gaps: Gaps) -> BoolArray:
+def live_views(chain: Chain, fired: IntArray, demand: Demand) -> BoolArray:
     """Views that work: not a dead camera's, nor the side that a camera turns out not to face."""
     views = chain.views
-    fired = np.bincount(reads.triggers[0], minlength=len(views.of_camera)) > 0
-    used = gaps.view_use(len(views))
+    used = demand.view_use(len(views))
     of_camera = np.bincount(views.camera, used)[views.camera]
-    return fired[views.camera] & (used >= 0.1 * of_camera)
+    return (fired[views.camera] > 0) & (used >= 0.1 * of_camera)
 
 
 def _misses(chain: Chain, cases: Cases, paths: Paths, vehicles: FloatArray) -> FloatArray:

@@ -1,14 +1,11 @@
 """What the report says about routes, and how far to trust them."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from geobn.io.table import Table, rejected_rows
 from geobn.results.report import Section
-from geobn.routes.sightings import ROUTINE_REASONS
 
 MEANINGS = {
     "routed": "Driven in one go. Only these add to the flows.",
@@ -23,12 +20,12 @@ _WALK = (
 )
 METHODS = {
     "posterior": "Every legal route between two sightings is weighed by its driving time, its "
-    "turns and the working cameras that it would have passed unseen. The probabilities are the "
-    "model's own: they have not been checked against routes driven in this area.",
+    "turns and the working cameras that it would have passed unseen.",
     "paper": _WALK.format("by the published weights"),
     "traditional": _WALK.format("with all factors weighed alike"),
 }
 LISTED = 12
+BANDS = (0, 0.2, 0.5, 0.8, 0.95, 1)
 
 
 def headline(summary: dict[str, Any]) -> list[str]:
@@ -45,10 +42,27 @@ def headline(summary: dict[str, Any]) -> list[str]:
     ]
     if routed:
         lines.append(f"The best route's probability averages {summary['mean_probability']:.0%}.")
+    if check := summary["check"]:
+        lines.append(
+            f"With each camera hidden in turn, who passed it was predicted with "
+            f"{check['agreement']:.0%} agreement (fastest path: "
+            f"{check['fastest_path']['agreement']:.0%})."
+        )
+    if (score := (summary["history"] or {}).get("held_out")) and summary["method"] == "posterior":
+        lines.append(
+            f"On held-out known routes, the learned model got {score['learned']['f1']:.1%} of the "
+            f"metres right (without learning: {score['default']['f1']:.1%})."
+        )
+    if through := summary.get("through"):
+        lines.append(
+            "No plausible route between two cameras passes the chosen roads."
+            if through["vehicles"] is None
+            else f"About {through['vehicles']:,.0f} matched trips passed through the chosen roads."
+        )
     return lines
 
 
-def notices(summary: dict[str, Any], tables: Sequence[Table]) -> list[str]:
+def notices(summary: dict[str, Any]) -> list[str]:
     found, status = [], summary["status"]
     for name, least_share, wording in (
         ("unreachable", 0.02, "have no legal route. Check the bearings and the one-way streets"),
@@ -57,10 +71,6 @@ def notices(summary: dict[str, Any], tables: Sequence[Table]) -> list[str]:
     ):
         if status[name] > least_share * summary["gaps"]:
             found.append(f"{status[name]:,} of {summary['gaps']:,} gaps {wording}.")
-    for table in tables:
-        for reason, count in rejected_rows([table]).reason.value_counts().items():
-            if reason not in ROUTINE_REASONS:
-                found.append(f"{table.name}: {count:,} of {len(table):,} rows left out ({reason}).")
     if summary["period"]["hours"] < 20:
         found.append(
             f"The data span {summary['period']['hours']:.1f} hours. Vehicles per day are those of "
@@ -74,7 +84,7 @@ def notices(summary: dict[str, Any], tables: Sequence[Table]) -> list[str]:
     return found
 
 
-def trust(summary: dict[str, Any], gaps: pd.DataFrame) -> list[Section]:
+def trust(summary: dict[str, Any]) -> list[Section]:
     counts = pd.Series(summary["status"]).loc[lambda n: (n > 0) | (n.index != "failed")]
     statuses = pd.DataFrame(
         {
@@ -84,7 +94,7 @@ def trust(summary: dict[str, Any], gaps: pd.DataFrame) -> list[Section]:
             "Meaning": counts.index.map(MEANINGS),
         }
     )
-    bands = np.histogram(gaps.probability.dropna(), [0, 0.2, 0.5, 0.8, 0.95, 1])[0][::-1]
+    bands = np.array(summary["probability_bands"][::-1])
     certainty = pd.DataFrame(
         {
             "Probability of the best route": [
@@ -99,13 +109,21 @@ def trust(summary: dict[str, Any], gaps: pd.DataFrame) -> list[Section]:
         }
     )
     exactly = "A probability is for the exact route: one a block different counts as wrong."
+    method = METHODS[summary["method"]]
+    if summary["history"]:
+        method = method.replace("published weights", "weights fitted to known routes")
+    elif summary["method"] == "posterior":
+        method += (
+            " The probabilities are the model's own: they have not been checked against routes "
+            "driven in this area."
+        )
     return [
         Section("Gaps", ["A gap lies between two successive reads of one vehicle."], statuses),
-        Section("How sure the routes are", [METHODS[summary["method"]], exactly], certainty),
+        Section("How sure the routes are", [method, exactly], certainty),
     ]
 
 
-def busiest(flows: pd.DataFrame, paths: pd.DataFrame, gaps: pd.DataFrame) -> list[Section]:
+def busiest(flows: pd.DataFrame, paths: pd.DataFrame, matrix: pd.DataFrame) -> list[Section]:
     ranked = flows[flows.expected_vehicles > 0].sort_values(
         "expected_vehicles", ascending=False, kind="stable"
     )
@@ -115,17 +133,10 @@ def busiest(flows: pd.DataFrame, paths: pd.DataFrame, gaps: pd.DataFrame) -> lis
     roads = roads[
         ["name", "segment_id", "vehicles_per_day", "expected_vehicles", "best_route_vehicles"]
     ]
-    pairs = (
-        gaps.loc[gaps.status == "routed", ["from_camera", "to_camera"]]
-        .groupby(["from_camera", "to_camera"])
-        .size()
-        .nlargest(LISTED)
-    )
-    best = (
-        pairs.rename("gaps")
-        .reset_index()
-        .merge(paths[paths["rank"] == 1], on=["from_camera", "to_camera"])
-    )
+    best = matrix.nlargest(LISTED, "vehicles").merge(paths[["path_id", "probability"]])
+    labels = {"from_camera": "From", "to_camera": "To", "vehicles": "Routed gaps"}
+    labels |= {"median_s": "Median (s)", "p85_s": "85th percentile (s)", "median_kmh": "km/h"}
+    labels |= {"length_m": "Best route (m)", "probability": "Its probability %"}
     return [
         Section(
             "Busiest roads",
@@ -139,9 +150,8 @@ def busiest(flows: pd.DataFrame, paths: pd.DataFrame, gaps: pd.DataFrame) -> lis
         ),
         Section(
             "Busiest pairs of cameras",
-            table=best[["from_camera", "to_camera", "gaps", "length_m", "probability"]].set_axis(
-                ["From", "To", "Routed gaps", "Best route (m)", "Its probability %"], axis=1
-            ),
+            ["The matrix table has every pair, and trip_matrix each trip's first and last camera."],
+            best[list(labels)].rename(columns=labels),
         ),
     ]
 

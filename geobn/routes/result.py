@@ -12,16 +12,18 @@ from geobn.network.result import Network
 from geobn.results.report import Section
 from geobn.results.result import Result
 from geobn.results.style import Style
-from geobn.routes import report, styles
+from geobn.routes import evidence, report, styles
 from geobn.routes.inference import Inference
 from geobn.routes.options import JOB
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Routes(Result):
-    """Layers ``flows``, ``paths``, ``gaps``, ``cameras``, ``outages`` and ``rejected``.
+    """Layers ``flows``, ``paths``, ``gaps``, ``cameras``, ``matrix``, ``trip_matrix``,
+    ``outages`` and ``rejected``.
 
-    With ``vehicle``, also ``journey``.
+    Options add ``journey``, ``window_flows``, and ``through_flows``, ``through_cameras`` and
+    ``through_trips``.
     """
 
     job = JOB
@@ -42,8 +44,23 @@ class Routes(Result):
         columns = graph.identify(links) | {"probability": probability[links]}
         return graph.layer(columns, graph.segments.geometry.to_numpy()[links // 2], "LineString")
 
+    def camera_matrix(self, value: str = "vehicles", *, trips: bool = False) -> pd.DataFrame:
+        """A column of ``matrix``, or of ``trip_matrix``, as a square: from rows, to columns."""
+        table, ids = self.trip_matrix if trips else self.matrix, self.cameras.camera_id
+        if value not in (known := list(table.columns[2:])):
+            raise InputError(f'The matrix has no "{value}". Choose from: {", ".join(known)}.')
+        square = table.pivot(index="from_camera", columns="to_camera", values=value)
+        square = square.reindex(index=list(ids), columns=list(ids))
+        return square.fillna(0) if value.startswith("vehicles") else square
+
     def styles(self) -> dict[str, Style]:
+        by_window = self.layers.get("window_flows", pd.DataFrame({"vehicles_per_hour": []}))
         return {
+            "window_flows": styles.window_style(
+                by_window.vehicles_per_hour.to_numpy().max(initial=0)
+            ),
+            "through_flows": styles.THROUGH,
+            "through_cameras": styles.ORIGINS,
             "flows": styles.flow_style(self.flows.vehicles_per_day.fillna(0).max()),
             "paths": styles.PATHS,
             "journey": styles.JOURNEY,
@@ -64,10 +81,43 @@ class Routes(Result):
         return [
             *self._journey(),
             flows,
-            *report.trust(self.summary, self.gaps),
-            *report.busiest(self.flows, self.layers["paths"], self.gaps),
+            *self._through(),
+            *report.trust(self.summary),
+            *evidence.hidden_cameras(self.summary, self.cameras, self.options.settings()),
+            *evidence.learning(self.summary, self.model or {}),
+            *report.busiest(self.flows, self.layers["paths"], self.matrix),
+            *self._windows(),
             report.camera_health(self.summary, self.cameras),
         ]
+
+    def _through(self) -> list[Section]:
+        if "through_flows" not in self.layers:
+            return []
+        flows, origins = self.through_flows, self.through_cameras.head(report.LISTED)
+        labels = {"camera_id": "Camera", "first_seen": "Trips first seen here"}
+        labels |= {"origin_share": "Share %", "last_seen": "Trips last seen here"}
+        return [
+            self.map_section(
+                "Traffic through the chosen roads",
+                "Where the trips that pass through also drive. A trip is known only from its first "
+                "camera to its last: its true origin lies further out.",
+                [
+                    (self.flows, styles.BACKDROP),
+                    (flows[flows.chosen], styles.CHOSEN),
+                    *self.styled("through_flows", "through_cameras"),
+                ],
+                focus=flows[flows.chosen | (flows.share >= 0.01)],
+                table=origins[list(labels)].rename(columns=labels),
+            )
+        ]
+
+    def _windows(self) -> list[Section]:
+        if "windows" not in self.summary:
+            return []
+        labels = ["Window", "Hours in all", "Routed gaps", "Vehicle-km"]
+        text = "A gap counts in the window that holds its middle. window_flows has every road."
+        table = pd.DataFrame(self.summary["windows"]).set_axis(labels, axis=1)
+        return [Section("Time windows", [text], table.head(100))]
 
     def _journey(self) -> list[Section]:
         if "journey" not in self.layers:

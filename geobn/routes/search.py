@@ -1,0 +1,139 @@
+"""One search for each destination, shared out in batches of neighbouring cameras.
+
+A batch first cuts out the part of the network that its searches can reach, so a search costs the
+same however large the city.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy.sparse.csgraph import dijkstra
+
+from geobn.arrays import FloatArray, IntArray, members
+from geobn.cluster import IN_PROCESS, Workers
+from geobn.jobs import Progress, no_progress
+from geobn.routes.cases import Cases, Likeliest
+from geobn.routes.chain import Chain
+from geobn.routes.moves import Moves, Priced, Tree
+from geobn.routes.paths import Paths
+
+T = TypeVar("T")
+VIEWS_AT_ONCE = 24
+# Most routes cost less than this part of a rough guess.
+FIRST_TRY = 0.45
+
+
+@dataclass(frozen=True)
+class Search:
+    """The way to one view, and the state that each of its cases leaves from."""
+
+    priced: Priced
+    tree: Tree
+    origins: IntArray
+
+
+@dataclass(frozen=True)
+class _Batch:
+    cases: Cases
+    guess: FloatArray
+    given: Any
+    margin: float
+    first_try: float
+    silence_cost: FloatArray | None
+    answer: Callable[[Search, Any], Any]
+
+
+def search_each(
+    chain: Chain,
+    cases: Cases,
+    answer: Callable[[Search, Any], T],
+    given: Any = None,
+    *,
+    guess: FloatArray | None = None,
+    margin: float = 0,
+    silence_cost: FloatArray | None = None,
+    workers: Workers = IN_PROCESS,
+    progress: Progress = no_progress,
+    step: str = "Finding routes",
+) -> Iterator[tuple[IntArray, T]]:
+    """Yield the cases that share a search, and ``answer`` for it and their rows of ``given``.
+
+    Cases that need no search are left out: those along one link, and those plainly without a route.
+    """
+    ends = cases.from_view, cases.to_view
+    rows = np.flatnonzero(~chain.is_direct(*ends) & ~chain.is_stranded(*ends))
+    first_try = FIRST_TRY if guess is None else 1
+    guess = _rough_cost(chain, cases) if guess is None else guess
+    given = np.zeros(len(cases)) if given is None else given
+    place = np.unique(chain.view_order[cases.to_view[rows]], return_inverse=True)[1]
+    batches = [rows[each] for each in members(place // VIEWS_AT_ONCE)]
+    tasks = (
+        _Batch(cases.take(each), guess[each], given[each], margin, first_try, silence_cost, answer)
+        for each in batches
+    )
+    for number, answers in enumerate(workers.map(_search_batch, tasks, chain.moves)):
+        progress(number / len(batches), step)
+        for group, found in answers:
+            yield batches[number][group], found
+
+
+def _search_batch(whole: Moves, batch: _Batch) -> list[tuple[IntArray, Any]]:
+    cases, reach = batch.cases, batch.guess.max() + batch.margin
+    arrivals = np.concatenate([whole.arrivals(view) for view in np.unique(cases.to_view)])
+    near = dijkstra(whole.cheapest_backward, indices=arrivals, min_only=True, limit=reach) <= reach
+    near[whole.departure[cases.from_view]] = True
+    networks = [whole] if near.mean() > 0.5 else [whole.within(np.flatnonzero(near)), whole]
+    answers = []
+    for alike in members(2 * cases.outage + cases.period):
+        down = np.isin(whole.camera, cases.outages[cases.outage[alike[0]]])
+        silence = None if batch.silence_cost is None else batch.silence_cost * ~down
+        priced: dict[Moves, Priced] = {}
+        for group in members(cases.to_view[alike]):
+            rows, view = alike[group], cases.to_view[alike[group[0]]]
+            for moves in networks:
+                if moves not in priced:
+                    priced[moves] = moves.priced(cases.period[rows[0]], silence)
+                origins = moves.departure[cases.from_view[rows]]
+                limits = batch.guess[rows].max(), batch.margin, batch.first_try
+                tree = priced[moves].tree(view, origins, *limits)
+                if tree.cost_to_go[origins].max() + batch.margin <= reach:
+                    break
+            found = batch.answer(Search(priced[moves], tree, origins), batch.given[rows])
+            answers.append((rows, found))
+    return answers
+
+
+def _rough_cost(chain: Chain, cases: Cases) -> FloatArray:
+    """More than most routes cost: the straight line at 15 km/h, and a dozen turns."""
+    return 0.06 * chain.straight_m(cases.from_view, cases.to_view) / (15 / 3.6) + 20
+
+
+def likeliest(
+    chain: Chain,
+    cases: Cases,
+    silence_cost: FloatArray | None = None,
+    guess: FloatArray | None = None,
+    workers: Workers = IN_PROCESS,
+    progress: Progress = no_progress,
+) -> Likeliest:
+    cost = np.full(len(cases), np.inf)
+    # On the camera's own link, there is nothing left to choose.
+    direct = np.flatnonzero(chain.is_direct(cases.from_view, cases.to_view))
+    cost[direct] = 0
+    order, parts = [direct], [Paths.single(chain.views.link[cases.from_view[direct]])]
+    how: dict[str, Any] = {"silence_cost": silence_cost, "workers": workers, "progress": progress}
+    for rows, (paths, least) in search_each(chain, cases, _walk, guess=guess, **how):
+        cost[rows] = least
+        order.append(rows)
+        parts.append(paths)
+    source = np.full(len(cases), -1)
+    source[np.concatenate(order)] = np.arange(sum(map(len, order)))
+    return Likeliest(Paths.stack([*parts, Paths.empty(1)]).take(source), cost)
+
+
+def _walk(search: Search, _: Any) -> tuple[Paths, FloatArray]:
+    cost = search.tree.cost_to_go[search.origins]
+    states = Paths.following(search.tree.successor, np.where(np.isfinite(cost), search.origins, -1))
+    return states.through(search.priced.chain.link), cost
