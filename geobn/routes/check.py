@@ -48,7 +48,7 @@ def hide_each_camera(inference: Inference, workers: Workers, progress: Progress)
     columns = asked.drop_duplicates("case").sort_values("case")[_CASE].to_numpy().T
     cases = Cases(*columns, outages=inference.demand.cases.outages)  # type: ignore[misc]
     demand = Demand.stated(cases, likeliest(chain, cases, workers=workers), np.ones(len(cases)))
-    solved = inference.router.answer(demand, workers, portion(progress, 0.2, 0.5))
+    solved = inference.router.share_out(demand, workers, portion(progress, 0.2, 0.5))
     passing = _passing(solved, workers, portion(progress, 0.5, 1))
     fastest = likeliest(chain.by_time_alone(), cases, workers=workers).paths
     naive = _on_views(solved, Listed(fastest, np.arange(len(cases)), np.ones(len(cases))))

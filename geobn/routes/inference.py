@@ -62,6 +62,14 @@ class Router:
             self, demand, replace(answers, routes=routes, fixed=fixed, spread=spread), bound
         )
 
+    def share_out(self, demand: Demand, workers: Workers, progress: Progress) -> "Solved":
+        """Only the fixed routes and the logit's share, which mostly take no solving."""
+        if self.method != "posterior" or len(self.model.routes):
+            return self.answer(demand, workers, progress)
+        none, spread = Listed.stack([]), (demand.vehicles > 0).astype(float)
+        answers = Answers(none, np.empty(0), np.empty(0, bool), none, spread)
+        return Solved(self, demand, answers, cost_bound(self.chain, demand.likeliest, self.rates))
+
 
 @dataclass(frozen=True)
 class Solved:
