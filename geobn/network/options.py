@@ -55,7 +55,7 @@ class RoadOptions(Options):
         choices=("kmh", "mph", "mps"),
         advanced=True,
     )
-    road_id_column: str | None = column_option("Road id column", "road ids")
+    road_id_column: str | None = column_option("Road id column", "road ids", "roads")
     oneway_column: str | None = column_option("One-way column", 'one-way codes, or "none"')
     oneway_values: str | None = option(
         "text",
@@ -64,8 +64,10 @@ class RoadOptions(Options):
         'What the layer\'s own codes mean: "1=both,2=forward,3=backward,4=closed".',
         advanced=True,
     )
-    speed_column: str | None = column_option("Speed limit column", "speed limits")
-    width_column: str | None = column_option("Width column", "carriageway widths in metres")
+    speed_column: str | None = column_option("Speed limit column", "speed limits", "roads")
+    width_column: str | None = column_option(
+        "Width column", "carriageway widths in metres", "roads"
+    )
     overpass_url: str | None = option(
         "text", None, "Overpass server", "The server to download roads from.", advanced=True
     )
@@ -81,5 +83,8 @@ JOB = Job(
     help="Build a routable road network, and show its islands, traps and repairs.",
     inputs=(ROADS,),
     options=RoadOptions,
+    example="Give an OpenStreetMap extract of your town, and look at the problems layer before "
+    "inferring routes: an island or a one-way trap away from the edge of the map is a fault that "
+    "will bend them. The result can be given to any other job as its roads.",
     layers={"problems": "Problems", "banned_turns": "Banned turns", "segments": "Road segments"},
 )

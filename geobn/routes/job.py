@@ -17,6 +17,7 @@ from geobn.routes.options import RouteOptions
 from geobn.routes.result import Routes
 from geobn.routes.sightings import read_sightings
 from geobn.routes.survey import Survey
+from geobn.routes.turns import turn_table
 
 
 def infer_routes(
@@ -89,6 +90,7 @@ def infer_routes(
         "matrix": matrix.with_speeds(steps, paths.table),
         "trip_matrix": trips,
         "outages": layers.outage_table(inference),
+        "turns": turn_table(inference.chain, inference.rates.silence_cost),
         "rejected": Spool(chained([survey.rejected()], reads.account.parts())),
         **asked,
     }

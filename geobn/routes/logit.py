@@ -96,13 +96,12 @@ class Solution:
         return Solution(corridor, self.sharpness, weight.clip(1e-300), factors)
 
 
-def solve(corridor: Corridor) -> Solution:
+def solve(corridor: Corridor, sharpness: float = 1.0) -> Solution:
     """Solve at the stated costs, or else at the least multiple of them that is sound.
 
     On a grid of short blocks, routes multiply faster than their weights fall. Scaling all costs
     alike cures that and keeps the order of the routes.
     """
-    sharpness = 1.0
     arrival = (corridor.successor[:-1] < 0).astype(float)
     while True:
         move_weight = np.exp(-sharpness * corridor.excess)

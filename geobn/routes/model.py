@@ -1,6 +1,5 @@
 """Everything that steers routes, and its form as JSON."""
 
-import json
 from dataclasses import asdict, astuple, dataclass, field
 from typing import Any
 
@@ -10,10 +9,11 @@ from scipy import spatial
 
 from geobn.arrays import FloatArray, IntArray, totals
 from geobn.errors import InputError
-from geobn.io.layers import list_layers, read_layer
-from geobn.io.sources import existing_file, is_path, name_of
+from geobn.io.models import read_model
+from geobn.io.sources import name_of
 from geobn.jobs import Source
 from geobn.network.graph import RoadGraph
+from geobn.results.result import Result
 from geobn.routes import paper
 from geobn.routes.costs import Costs, Habits
 from geobn.routes.paths import Paths
@@ -66,24 +66,21 @@ def _places(graph: RoadGraph, links: IntArray) -> FloatArray:
 
 def load_model(source: Source, graph: RoadGraph) -> Model:
     """From a result, or the GeoPackage that it wrote. Places are found again by position."""
-    name = name_of(source, "model")
-    try:
-        if is_path(source):
-            path = existing_file(source)[0]
-            layer = read_layer(path, "model") if "model" in list_layers(path) else None
-            stored = {} if layer is None else json.loads(layer.json[0])
-        else:
-            stored = source.model or {}
-        if stored.get("job") != "routes" or "turns" not in stored:
+
+    def build(stored: dict[str, Any]) -> Model:
+        if "turns" not in stored:
             raise InputError(
-                f"{name}: it holds no learned model of routes. Give a result of `geobn routes` "
-                "that was made with --history."
+                f"{name_of(source, 'model')}: it holds no learned model. Give a result of "
+                "`geobn routes` that was made with --history."
             )
-        if stored["version"] > VERSION:
-            raise InputError(f"{name}: a later geobn wrote it. Upgrade geobn to read it.")
-        return _from_json(stored, graph)
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"{name}: it is not a result of `geobn routes`, or is damaged.") from error
+        try:
+            return _from_json(stored, graph)
+        except IndexError as error:
+            raise ValueError("A link is not listed.") from error
+
+    if isinstance(source, Result) and (source.model or {}).get("job") == "routes":
+        return build(source.model or {})
+    return read_model(source, "routes", build)
 
 
 def _from_json(stored: dict[str, Any], graph: RoadGraph) -> Model:

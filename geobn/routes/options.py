@@ -246,5 +246,5 @@ JOB = Job(
     example="A week of plate reads from 60 cameras shows which streets carry the traffic between "
     "them. Add a few hundred GPS tracks as known routes to learn local habits, and a polygon "
     "round a neighbourhood to see where the traffic that cuts through it comes from.",
-    relations=(("gaps.path_id", "paths.path_id"),),
+    relations=(("gaps.path_id", "paths.path_id"), ("paths.from_camera", "cameras.camera_id")),
 )

@@ -62,6 +62,7 @@ JOURNEY = Style(
         Rule("Inferred", RED, 1.2, "inferred", dashed=True),
         Rule("Seen by a camera", INK, 2.4, "seen"),
     ),
+    time=("from_time", "to_time"),
 )
 #: Roads behind another layer.
 BACKDROP = Style("Map", "direction", (Rule("Roads", GREY, 0.25, between=(-1, 2)),))
@@ -111,7 +112,13 @@ def graded(largest: float, unit: str, colours: tuple[str, ...] = RAMP) -> tuple[
 
 def flow_style(busiest_per_day: float) -> Style:
     rules = graded(busiest_per_day, "a day")
-    return Style("Matched vehicles", "vehicles_per_day", rules, by_direction=True)
+    return Style(
+        "Matched vehicles",
+        "vehicles_per_day",
+        rules,
+        by_direction=True,
+        tip=("name", "vehicles_per_day", "expected_vehicles"),
+    )
 
 
 def window_style(busiest_per_hour: float) -> Style:

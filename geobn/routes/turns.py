@@ -9,7 +9,8 @@ from scipy import sparse
 
 from geobn.arrays import FloatArray, IntArray, boundaries, ranges
 from geobn.routes import logit
-from geobn.routes.chain import Chain, Priced
+from geobn.routes.chain import Chain
+from geobn.routes.moves import Moves, Priced
 from geobn.routes.paths import Paths
 
 _ENDS = ("from", "to")
@@ -24,9 +25,8 @@ def turn_table(chain: Chain, silence_cost: FloatArray) -> pd.DataFrame:
         segment, direction = chain.graph.identify(chain.link[state]).values()
         columns |= {f"{end}_segment": segment, f"{end}_direction": direction.astype(np.int16)}
         columns[f"{end}_copy"] = (state - links + 1).clip(0).astype(np.int32)
-    cost = chain.priced(0).cost[moves]
-    silence = chain.priced(0, silence_cost).cost[moves] - cost
-    return pd.DataFrame(columns | {"cost": cost, "silence_cost": silence})
+    cost, silence = chain.move_cost[0, moves], (chain.watched @ silence_cost)[chain.head[moves]]
+    return pd.DataFrame(columns | {"cost": cost, "silence_cost": silence}, copy=False)
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Fan:
 
 @dataclass(frozen=True)
 class _Moves:
-    """As much of a `Chain` as the solver reads."""
+    """As much of `Moves` as the solver reads."""
 
     size: int
     tail: IntArray
@@ -125,4 +125,4 @@ class SavedTurns:
         backward = sparse.csr_array(
             (cost, (head.astype(np.int32), tail.astype(np.int32))), (len(fan),) * 2
         )
-        return Priced(cast(Chain, moves), cost, backward)
+        return Priced(cast(Moves, moves), cost, backward)
