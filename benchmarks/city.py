@@ -97,8 +97,9 @@ def main() -> None:
         summary = json.loads(output)
         print(
             f"{2 * len(roads):,} directed segments, {len(cameras):,} cameras, "
-            f"{summary['sightings']:,} sightings, {summary['camera_pairs']:,} pairs: {seconds:.0f} s, "
-            f"{peak_gb:.2f} GB; {out.stat().st_size / 2**30:.1f} GB written; {summary['status']}"
+            f"{summary['sightings']:,} sightings, {summary['camera_pairs']:,} pairs: "
+            f"{seconds:.0f} s, {peak_gb:.2f} GB; {out.stat().st_size / 2**30:.1f} GB written;",
+            summary["status"],
         )
 
 

@@ -1,0 +1,103 @@
+"""Routes drawn at random from each case's distribution, to stand for all its routes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from geobn.arrays import FloatArray, IntArray, owners, totals
+from geobn.cluster import Workers
+from geobn.jobs import Progress
+from geobn.routes.cases import Listed
+from geobn.routes.inference import Solved
+from geobn.routes.paths import Paths
+from geobn.routes.posterior import Weighed
+from geobn.routes.search import Search
+
+# Draws are shared among cases, within these limits, until they hold about this many links.
+FEWEST, MOST, TOTAL_LINKS = 16, 600, 25_000_000
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Distinct routes in order of case, with vehicles in place of probabilities."""
+
+    routes: Listed
+    #: For each, the route that would be inferred in its place.
+    best: Paths
+    links: int
+
+    @cached_property
+    def driven(self) -> sparse.csr_array:
+        return _sets(self.routes.paths, self.links)
+
+    @cached_property
+    def wrong(self) -> sparse.csr_array:
+        """The links that are driven but not inferred, or inferred but not driven."""
+        return abs(self.driven - _sets(self.best, self.links))
+
+    @property
+    def vehicles(self) -> FloatArray:
+        return self.routes.probability
+
+
+def _sets(paths: Paths, links: int) -> sparse.csr_array:
+    places = paths.owner.astype(np.int32), paths.steps.astype(np.int32)
+    return sparse.csr_array(
+        (np.ones(len(paths.steps), np.float32), places), (len(paths), links)
+    ).minimum(1)
+
+
+def draw_routes(solved: Solved, workers: Workers, progress: Progress) -> Draws:
+    demand, answers = solved.demand, solved.answers
+    vehicles = _thinned(demand.vehicles, demand.likeliest.paths.counts)
+    size = np.sqrt(vehicles)
+    counts = TOTAL_LINKS * size / max(size @ demand.likeliest.paths.counts, 1e-9)
+    given = np.column_stack([counts.clip(FEWEST, MOST), np.arange(len(size))]).astype(np.int64)
+    found = [answers.fixed]
+    for rows, drawn in solved.weigh_again(
+        np.flatnonzero(vehicles), _draw, given, workers, progress, "Drawing routes"
+    ):
+        drawn = drawn.among(rows)
+        found.append(replace(drawn, probability=drawn.probability * answers.spread[drawn.case]))
+    routes = Listed.stack(found)
+    routes = replace(routes, probability=routes.probability * vehicles[routes.case])
+    kept = np.flatnonzero(routes.probability > 0)
+    routes = routes.take(kept[np.argsort(routes.case[kept], kind="stable")])
+    best = answers.routes.paths.take(solved.best_answers[routes.case])
+    return Draws(routes, best, len(solved.chain.graph.length_m))
+
+
+def _thinned(vehicles: FloatArray, links: IntArray) -> FloatArray:
+    """With too many cases, keep quiet ones at random and scale them up, so that totals hold."""
+    chance, least = (vehicles > 0) * 1.0, 1e-3
+    while FEWEST * chance @ links > TOTAL_LINKS:
+        least *= 1.5
+        chance = (vehicles / least).clip(max=1)
+    kept = np.random.default_rng(0).random(len(vehicles)) < chance
+    return kept * vehicles / chance.clip(1e-300)
+
+
+def _draw(search: Search, given: IntArray) -> Listed:
+    weighed, counts = Weighed.of(search), given[:, 0]
+    solution, corridor = weighed.solution, weighed.solution.corridor
+    order = np.argsort(corridor.tail, kind="stable")
+    tail, head = corridor.tail[order], corridor.head[order]
+    chance = np.exp(-solution.sharpness * corridor.excess[order]) * solution.weight[head]
+    chance /= totals(tail, chance, len(solution.weight))[tail]
+    # Each state's moves divide the stretch from its number to the next.
+    reach = tail + pd.Series(chance).groupby(tail).cumsum().to_numpy().clip(max=1)
+
+    random, origin = np.random.default_rng(given[0, 1]), owners(counts)
+    states = [corridor.origins[origin]]
+    while (going := np.flatnonzero(corridor.successor[states[-1]] >= 0)).size:
+        states.append(np.full(len(origin), -1))
+        at = states[-2][going] + random.uniform(1e-9, 1 - 1e-9, len(going))
+        states[-1][going] = head[np.searchsorted(reach, at)]
+    paths = Paths.from_padded(np.array(states).T)
+    _, first, times = np.unique(paths.fingerprints(), return_index=True, return_counts=True)
+    return Listed(
+        paths.take(first).through(weighed.link), origin[first], times / counts[origin[first]]
+    )
