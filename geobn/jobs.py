@@ -102,7 +102,7 @@ class Options:
         names = [name for owner in cls.__mro__ for name in vars(owner) if name in declared]
         return [
             replace(declared[name].metadata["parameter"], name=name, default=declared[name].default)
-            for name in names
+            for name in dict.fromkeys(names)
         ]
 
     def tables(self) -> dict[str, Source]:

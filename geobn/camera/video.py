@@ -21,6 +21,7 @@ Image = NDArray[Any]
 MAX_PIXELS = 100_000_000
 # Containers round their length, and sound can outlast the picture.
 MISSING_S = 1.0
+PAUSE_S = 3.0
 # Before version 19, PyAV stops at a title that is not UTF-8 unless told otherwise.
 _LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__[:2]) < 19 else {}
 _TICK = Fraction(1, 30_000)
@@ -63,7 +64,7 @@ def picture(frame: Any, size: tuple[int, int] | None = None) -> Image:
 def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
     try:
         # A playlist must not make FFmpeg fetch anything.
-        options = {"protocol_whitelist": "file"}
+        options = {"protocol_whitelist": "file", "pattern_type": "none"}
         with av.open(str(path.resolve()), options=options, **_LENIENT) as container:
             stream = container.streams.best("video")
             # FFmpeg would draw a text file as a film of a terminal.
@@ -92,18 +93,21 @@ class Video:
     #: How much has been read.
     frames: int = 0
     duration_s: float = 0.0
+    #: The part of that in which the timestamps jump.
+    paused_s: float = 0.0
 
     def read(self) -> Iterator[tuple[float, Any]]:
         """Each frame, not yet converted, with its seconds since the first."""
-        self.frames, self.duration_s = 0, 0.0
+        self.frames, self.duration_s, self.paused_s = 0, 0.0, 0.0
         with _opened(self.path) as (container, stream):
             stream.thread_type = "AUTO"
             self.stated_s = _stated_s(container, stream)
             first, step, clock, seconds = None, 0.0, 0.0, 0.0
             for frame in self._decoded(container, stream):
-                if frame.time is not None:
-                    first = frame.time if first is None else first
-                    step, clock = frame.time - first - clock, frame.time - first
+                if (stamp := _stamp(container, frame)) is not None:
+                    first = stamp if first is None else first
+                    step = stamp - first - clock
+                clock += step
                 if not self.fps and (frame.time is None or _has_no_clock(container)):
                     raise InputError(
                         f"{self.path.name}: it holds no timestamps, so speeds would be a guess. "
@@ -118,8 +122,11 @@ class Video:
                 if self.until_s and seconds >= self.until_s:
                     return
                 self.frames += 1
+                self.paused_s += step if step > PAUSE_S and not self.fps else 0
                 self.duration_s = seconds + (1 / self.fps if self.fps else step)
                 yield seconds, frame
+            if container.format.name == "mpegts" and _ends_mid_packet(self.path):
+                raise self._broken("is cut off")
             if clock + step < self.stated_s - max(MISSING_S * (not stream.frames), 3 * step):
                 raise self._broken(f"is cut off: of the {self.stated_s:.1f} s it states, it ends")
         if self.frames < 2:
@@ -142,6 +149,18 @@ class Video:
             f"{self.path.name}: the video {problem} after {self.duration_s:.1f} s. Copy or export "
             f"it again{part}."
         )
+
+
+def _stamp(container: Any, frame: Any) -> float | None:
+    """An AVI knows only when frames are decoded, and not even that for the last few."""
+    if container.format.name != "avi":
+        return frame.time
+    return None if frame.dts is None else float(frame.dts * frame.time_base)
+
+
+def _ends_mid_packet(path: Path) -> bool:
+    """A transport stream states no length, but its packets have one of three sizes."""
+    return all(path.stat().st_size % size for size in (188, 192, 204))
 
 
 def _has_no_clock(container: Any) -> bool:

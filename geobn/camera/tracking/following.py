@@ -32,6 +32,7 @@ class Followed:
     #: How many tracks were left out altogether, by reason.
     dropped: dict[str, int]
     duration_s: float
+    paused_s: float
     frames: int
     largest_shift_px: float
 
@@ -68,6 +69,7 @@ def follow(options: TrackOptions, progress: Progress, clip: Clip) -> Followed:
         rejected_rows(rejected),
         gone.reason.value_counts().to_dict(),
         video.duration_s,
+        video.paused_s,
         video.frames,
         frames.largest_shift * view.size[0],
     )
@@ -93,7 +95,11 @@ def _link(
         grounded = np.isfinite(through(view.matrix, bottom_centre(boxes)).sum(axis=1) + boxes[:, 1])
         kept.append(replace(each, boxes=boxes).subset(grounded))
     video = frames.video
-    if (fps := video.frames / video.duration_s) < 0.9 * LEAST_FPS:
+    if not kept:
+        raise InputError(
+            f"{video.path.name}: its picture is black throughout. Check the recording."
+        )
+    if (fps := video.frames / max(video.duration_s - video.paused_s, 1e-3)) < 0.9 * LEAST_FPS:
         raise InputError(
             f"{video.path.name}: it has {fps:.2g} frames a second, and under {LEAST_FPS} vehicles "
             "cannot be told from their neighbours. If its timestamps are wrong, give --fps."

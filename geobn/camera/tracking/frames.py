@@ -13,6 +13,8 @@ from geobn.errors import InputError
 
 # Longer than a lorry hides the view, or an exposure takes to settle.
 LOST_S = 5.0
+# Recordings often open on a black frame, which is no view to align or compare with.
+BLACK = 16
 # OpenCV counts from the centre of the first pixel.
 _CENTRED = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
 
@@ -58,6 +60,8 @@ class Frames:
             if sorted((decoded.width, decoded.height)) != sorted(self.full_size):
                 raise self._changed("picture changes size", seconds)
             image, motion = picture(decoded, self.size), None
+            if image[::8, ::8].max() < BLACK:
+                continue
             if stabiliser:
                 motion = stabiliser.motion(image)
                 self.largest_shift = stabiliser.largest_shift

@@ -164,6 +164,7 @@ def _summary(
         "videos": len(followed),
         "frames": sum(each.frames for each in followed),
         "duration_s": round(float(sum(each.duration_s for each in followed)), 3),
+        "paused_s": round(float(sum(each.paused_s for each in followed)), 1),
         "tracks": len(tracks),
         "moving_tracks": len(speeds),
         "classes": tracks["class"].value_counts().to_dict(),
@@ -195,6 +196,11 @@ def _notices(summary: dict[str, Any], timeline: Timeline) -> list[str]:
         notices.append(
             "All cameras are taken to start at the same moment. If they did not, put each video's "
             "start in its name: north_2024-05-17_08-15-30.mp4."
+        )
+    if summary["paused_s"]:
+        notices.append(
+            f"The recording pauses for {summary['paused_s']:,.0f} s in all. Flows take the road to "
+            "have been empty then, as it is for a camera that records only movement."
         )
     if "sightings" in summary:
         notices.append(

@@ -127,8 +127,10 @@ def scraps(rows: pd.DataFrame) -> pd.Series:
         (apart < 0.1 * np.sqrt(area(theirs))) & larger & (pairs.samples < 2 * pairs.samples_other)
     )
     pairs = pairs[touching]
-    mean = pairs.groupby(["track", "track_other"])[["vx", "vy", "vx_other", "vy_other"]].transform("mean")
+    mean = pairs.groupby(["track", "track_other"])[["vx", "vy", "vx_other", "vy_other"]].transform(
+        "mean"
+    )
     drift = np.hypot(mean.vx - mean.vx_other, mean.vy - mean.vy_other)
     keeps_pace = drift < 0.3 + 0.15 * np.hypot(mean.vx_other, mean.vy_other)
     attached = pd.Series(rows.index.isin(pairs.position[keeps_pace]), rows.index)
-    return attached.groupby(rows.track).transform("mean") > 0.6
+    return attached.groupby(rows.track).transform("mean") > 0.9

@@ -24,7 +24,7 @@ LEARNING_S = 4.0
 PARKED_S = 240.0
 LEAST_AREA_PX = 12
 # Pieces this close are one vehicle, and so is a blob this small, whatever its shape.
-JOIN_M, ONE_VEHICLE_M2 = 0.5, 4.0
+JOIN_M, ONE_VEHICLE_M2 = 0.5, 2.0
 # A soft change by less than this share of the brightness is shade or glare.
 SHADE = 0.3
 _NEAR, _AROUND, _BETWEEN = (np.ones((n, n), np.uint8) for n in (3, 5, 11))
@@ -56,8 +56,12 @@ def detect_motion(frames: Iterable[Frame], scale: Scale) -> Iterator[Detections]
         opening.append(frame)
         if frame.seconds >= OPENING_S or len(opening) * frame.image.nbytes > OPENING_BYTES:
             break
+    if not opening:
+        return
     picks = np.unique(np.linspace(0, len(opening) - 1, OPENING_SAMPLES).astype(int))
-    background = _Background([opening[each] for each in picks], scale)
+    # A picture that is still fading in says little of the road.
+    light = np.array([opening[each].image[_SPARSE].mean() for each in picks])
+    background = _Background([opening[n] for n in picks[light >= np.median(light) / 2]], scale)
     for frame in chain((opening.pop(0) for _ in range(len(opening))), frames):
         boxes, own = background.find(replace(frame, image=frame.steadied()))
         own &= inside_frame(boxes, frame.image.shape[1::-1], frame.motion)
@@ -113,7 +117,7 @@ def _median(images: list[Image]) -> Image:
 def _empty_road(samples: list[Image]) -> Image:
     """Each pixel's median while nothing moved near it: a slow car can cover it most of the time."""
     changes = (_strongest(cv2.absdiff(*pair)) for pair in pairwise(samples))
-    moved = [cv2.dilate(_above(each, 2 * LEAST_CONTRAST), _AROUND) for each in changes]
+    moved: list[Image] = [cv2.dilate(_above(each, 2 * LEAST_CONTRAST), _AROUND) for each in changes]
     if not moved:
         return samples[0]
     busy = [a & b for a, b in pairwise([moved[0], *moved, moved[-1]])]
@@ -164,7 +168,9 @@ class _Background:
             if width * height < LEAST_AREA_PX:
                 continue
             if _is_a_thing(outline, image, self._previous, empty, threshold):
-                found += parts(outline, ONE_VEHICLE_M2 * self._scale.at(x + width / 2, y + height) ** 2)
+                found += parts(
+                    outline, ONE_VEHICLE_M2 * self._scale.at(x + width / 2, y + height) ** 2
+                )
                 cv2.drawContours(taken, [outline], 0, [255], cv2.FILLED)
             else:
                 cv2.drawContours(stale, [outline], 0, [255], cv2.FILLED)
@@ -192,7 +198,7 @@ class _Background:
 def _is_a_thing(
     outline: Image, image: Image, previous: Image, empty: Image, threshold: float
 ) -> bool:
-    """What a vehicle leaves behind, or a cloud's shadow, neither moves nor has an edge of its own."""
+    """What a vehicle leaves behind, or a cloud's shadow, neither moves nor has its own edge."""
     x, y = outline[:: 1 + len(outline) // 40, 0].T
     rows = (y + np.array([[-2], [2], [0], [0]])).clip(0, image.shape[0] - 1)
     columns = (x + np.array([[0], [0], [-2], [2]])).clip(0, image.shape[1] - 1)
