@@ -23,6 +23,7 @@ AVENUE_EVERY = 5
 READ_RATE = 0.9
 FIRST_DAY = pd.Timestamp("2030-05-14")
 DAYS = 2
+FIX_EVERY_M, GPS_ERROR_M = 30.0, 4.0
 TRIPS_PER_DRIVER_TYPE = 10
 
 
@@ -33,10 +34,21 @@ class Town:
     sightings: pd.DataFrame
     #: The segment ids that each vehicle drove, in order.
     driven: dict[str, list[int]]
+    #: Other trips by the same kind of driver, as noisy GPS tracks with their start times.
+    known_routes: gpd.GeoDataFrame
 
 
-def simulate_town(*, seed: int = 1, blocks: int = 20, cameras: int = 24, trips: int = 6000) -> Town:
-    random = np.random.default_rng(seed)
+def simulate_town(
+    *,
+    seed: int = 1,
+    blocks: int = 20,
+    cameras: int = 24,
+    trips: int = 6000,
+    known: int = 300,
+    habit: float = 0,
+) -> Town:
+    """With a ``habit`` such as 0.3, all drivers like some streets and shun others."""
+    random, further = np.random.default_rng(seed), np.random.default_rng([seed, 1])
     roads, ends = _streets(random, blocks)
     two_way = np.flatnonzero(roads.oneway == "no")
     links = pd.DataFrame(
@@ -48,7 +60,9 @@ def simulate_town(*, seed: int = 1, blocks: int = 20, cameras: int = 24, trips: 
         }
     )
     seconds = (3.6 * roads.length / roads.maxspeed).to_numpy()[links.road]
-    routes = _drive(random, links, seconds, trips)
+    street, names_of_streets = pd.factorize(roads.name)
+    felt = seconds * further.lognormal(0, habit, len(names_of_streets))[street[links.road]]
+    routes = _drive(random, links, felt, trips)
     use = np.bincount(np.concatenate(routes), minlength=len(links)).astype(float)
     watched = random.choice(len(links), cameras, replace=False, p=use**1.3 / (use**1.3).sum())
     names = {int(link): f"C{number:02}" for number, link in enumerate(watched, 1)}
@@ -59,6 +73,7 @@ def simulate_town(*, seed: int = 1, blocks: int = 20, cameras: int = 24, trips: 
         _cameras(roads, links.iloc[watched], list(names.values())),
         _sightings(random, dict(zip(plates, routes, strict=True)), seconds, names),
         {plate: ids[route].tolist() for plate, route in zip(plates, routes, strict=True)},
+        _tracks(further, roads, links, _drive(further, links, felt, 5 * known)[::5]),
     )
 
 
@@ -115,6 +130,23 @@ def _drive(
             if len(visited) > 1:
                 routes.append([link_between[pair] for pair in pairwise(visited[::-1])])
     return routes[:trips]
+
+
+def _tracks(
+    random: np.random.Generator,
+    roads: gpd.GeoDataFrame,
+    links: pd.DataFrame,
+    routes: list[list[int]],
+) -> gpd.GeoDataFrame:
+    ends = shapely.get_coordinates(roads.geometry.to_numpy()[links.road]).reshape(-1, 2, 2)
+    ends = np.where(links.against.to_numpy()[:, None, None], ends[:, ::-1], ends)
+    lines = [shapely.LineString([ends[route[0], 0], *ends[route, 1]]) for route in routes]
+    tracks = shapely.transform(
+        shapely.segmentize(lines, FIX_EVERY_M),
+        lambda xy: (xy + random.normal(0, GPS_ERROR_M, xy.shape)).round(1),
+    )
+    start = FIRST_DAY + pd.to_timedelta(random.integers(6 * 60, 20 * 60, len(routes)), "min")
+    return gpd.GeoDataFrame({"start_time": start}, geometry=tracks, crs=CRS)
 
 
 def _cameras(roads: gpd.GeoDataFrame, links: pd.DataFrame, names: list[str]) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse, spatial
+from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from geobn.arrays import BoolArray, FloatArray, IntArray, boundaries, ranges, totals
@@ -16,6 +16,8 @@ from geobn.routes.costs import Costs, Habits, Pricing
 from geobn.routes.moves import Moves
 from geobn.routes.paths import Paths
 from geobn.routes.rings import full_circles
+
+LARGE, FAR_M = 250_000, 6_000.0
 
 
 class Chain(Moves):
@@ -96,10 +98,9 @@ class Chain(Moves):
     def view_xy(self) -> FloatArray:
         return self.graph.position(self.views.link, self.views.offset_m)
 
-    @cached_property
-    def view_order(self) -> IntArray:
-        """Each view's place in an order that keeps neighbours together."""
-        return np.argsort(spatial.KDTree(self.view_xy).indices)
+    def is_far(self, from_view: IntArray, to_view: IntArray) -> BoolArray:
+        """Whether an exact search between them would cover too much of a very large network."""
+        return (self.size > LARGE) & (self.straight_m(from_view, to_view) > FAR_M)
 
     def straight_m(self, from_view: IntArray, to_view: IntArray) -> FloatArray:
         return np.hypot(*(self.view_xy[from_view] - self.view_xy[to_view]).T)

@@ -19,6 +19,7 @@ from geobn.routes import logit
 from geobn.routes.cases import Cases
 from geobn.routes.chain import Chain
 from geobn.routes.costs import Costs, with_extra
+from geobn.routes.linear import factorise
 from geobn.routes.memory import ERRAND
 from geobn.routes.paths import Paths
 from geobn.routes.search import Search, search_each
@@ -56,7 +57,7 @@ class Corridors:
         excess = cost + self.cost_to_go[self.head] - self.cost_to_go[self.tail]
         move_weight, size = np.exp(-excess.clip(-50)), len(self.cost_to_go)
         try:
-            factors = logit.factorise(size, self.tail, self.head, move_weight, "NATURAL")
+            factors = factorise(size, self.tail, self.head, move_weight, "NATURAL")
         except RuntimeError:
             return np.inf, self.taken
         weight = factors.solve((self.cost_to_go == 0).astype(float))

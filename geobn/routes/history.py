@@ -65,13 +65,15 @@ def read_history(
     lines, route = lines[usable], route[part][usable]
     if shapely.length(lines).sum() > 1000 * MAX_KM:
         raise InputError(f"{table.name}: it holds over {MAX_KM:,} km of routes. Use a sample.")
-    runs, owner = [], []
+    runs, owner, on_roads = [], [], []
     for line, found, share in match_lines(graph, lines):
         progress(line / len(lines), "Putting known routes on the roads")
         kept = [run for run in found if len(run) > 1 and share >= LEAST_ON_ROADS]
+        on_roads += [route[line]] * (share >= LEAST_ON_ROADS)
         runs += kept
         owner += [route[line]] * len(kept)
-    table.reject(~np.isin(route_of_row, owner), "follows no roads that may be driven that way")
+    table.reject(~np.isin(route_of_row, on_roads), "follows no roads that may be driven that way")
+    table.reject(~np.isin(route_of_row, owner), "too short to pass a junction")
     table.require_some("Check that it covers the same place as the roads, and its CRS.")
     period_of_route = pd.Series(period).groupby(route_of_row).first()
     number = pd.factorize(np.array(owner))[0]

@@ -191,8 +191,10 @@ def _parked(solved: Solved, rows: IntArray, workers: Workers) -> Listed:
         solved.rates.silence_cost,
         solved.demand.likeliest.take(rows),
     )
-    exposed = np.flatnonzero(found.paths.without(1, 1).total(chain.on_links(silence)) > 0)
-    cases, guess = solved.demand.cases.take(rows[exposed]), solved.bound[rows[exposed]]
+    cases = solved.demand.cases.take(rows)
+    passed = found.paths.without(1, 1).total(chain.on_links(silence))
+    exposed = np.flatnonzero((passed > 0) & ~chain.is_far(cases.from_view, cases.to_view))
+    cases, guess = cases.take(exposed), solved.bound[rows[exposed]]
     found = found.updated(exposed, likeliest(chain, cases, silence, guess, workers))
     return Listed(found.paths, rows, np.full(len(rows), np.nan))
 

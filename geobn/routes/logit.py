@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
-from scipy.sparse.linalg import SuperLU, splu
+from scipy.sparse.linalg import SuperLU
 
-from geobn.arrays import BoolArray, FloatArray, IntArray, best_per_group, boundaries, ranges
+from geobn.arrays import BoolArray, FloatArray, IntArray, best_per_group, boundaries, ranges, totals
+from geobn.routes.linear import Sweeps, factorise
 from geobn.routes.moves import Priced, Tree
 from geobn.routes.paths import Paths
 
@@ -22,6 +23,8 @@ SLACK = 9.0
 PLAUSIBLE = float(np.log(100))
 ALTERNATIVES = 3
 SHARPENING_STEP = 1.25
+# Beyond this many states, sweeps are quicker than factors.
+MOST_FACTORISED = 4_000
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class Solution:
     #: What every cost was multiplied by; above 1 only where the sum would have run away.
     sharpness: float
     weight: FloatArray
-    factors: SuperLU
+    factors: SuperLU | Sweeps
 
     def probability(self, origin: IntArray, excess: FloatArray) -> FloatArray:
         """Of routes with a given excess from origins, which count from 0."""
@@ -91,26 +94,26 @@ class Solution:
         """The part of the solution that enters no barred state. Its weights may be 0."""
         corridor = self.corridor
         move_weight = np.exp(-self.sharpness * corridor.excess) * ~barred[corridor.head]
-        factors = _factorised(corridor, move_weight)
+        factors = _factorised(corridor, move_weight, getattr(self.factors, "count", 0))
         weight = factors.solve((corridor.successor[:-1] < 0).astype(float))
         return Solution(corridor, self.sharpness, weight.clip(1e-300), factors)
 
 
-def solve(corridor: Corridor, sharpness: float = 1.0) -> Solution:
+def solve(corridor: Corridor) -> Solution:
     """Solve at the stated costs, or else at the least multiple of them that is sound.
 
     On a grid of short blocks, routes multiply faster than their weights fall. Scaling all costs
     alike cures that and keeps the order of the routes.
     """
-    arrival = (corridor.successor[:-1] < 0).astype(float)
+    sharpness, arrival = 1.0, (corridor.successor[:-1] < 0).astype(float)
     while True:
         move_weight = np.exp(-sharpness * corridor.excess)
         try:
             factors = _factorised(corridor, move_weight)
+            solution = Solution(corridor, sharpness, factors.solve(arrival), factors)
         except RuntimeError:
             pass
         else:
-            solution = Solution(corridor, sharpness, factors.solve(arrival), factors)
             if _is_sound(solution, move_weight):
                 return solution
         if sharpness > 1e6:
@@ -118,19 +121,9 @@ def solve(corridor: Corridor, sharpness: float = 1.0) -> Solution:
         sharpness *= SHARPENING_STEP
 
 
-def _factorised(corridor: Corridor, move_weight: FloatArray) -> SuperLU:
-    return factorise(len(corridor.states), corridor.tail, corridor.head, move_weight)
-
-
-def factorise(
-    size: int, tail: IntArray, head: IntArray, move_weight: FloatArray, order: str = "COLAMD"
-) -> SuperLU:
-    """The factors of I - M."""
-    diagonal = np.arange(size)
-    places = np.append(tail, diagonal), np.append(head, diagonal)
-    matrix = sparse.csc_array((np.append(-move_weight, np.ones(size)), places), (size, size))
-    # Where it converges this is an M-matrix, which needs no pivoting.
-    return splu(matrix, order, diag_pivot_thresh=0, relax=1, panel_size=1)
+def _factorised(corridor: Corridor, move_weight: FloatArray, sweeps: int = 0) -> SuperLU | Sweeps:
+    system = len(corridor.states), corridor.tail, corridor.head, move_weight
+    return Sweeps(*system, sweeps) if len(corridor.states) > MOST_FACTORISED else factorise(*system)
 
 
 def _is_sound(solution: Solution, move_weight: FloatArray) -> bool:
@@ -139,7 +132,7 @@ def _is_sound(solution: Solution, move_weight: FloatArray) -> bool:
     if not ((weight > 0.5) & (weight < 1e280)).all():
         return False
     paid = move_weight * corridor.excess * weight[corridor.head]
-    expected_excess = solution.factors.solve(np.bincount(corridor.tail, paid, len(weight))) / weight
+    expected_excess = solution.factors.solve(totals(corridor.tail, paid, len(weight))) / weight
     allowed = 3 + corridor.cost_to_go / 4
     return bool((expected_excess <= allowed)[corridor.origins].all())
 

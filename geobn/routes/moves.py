@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -49,9 +50,11 @@ class Moves:
     @cached_property
     def _reversed(self) -> sparse.csr_array:
         """The number of each move, by the state entered and the state left."""
-        moves = np.arange(len(self.head), dtype=np.int32)
+        return self.forward(np.arange(len(self.head), dtype=np.int32)).T.tocsr()
+
+    def forward(self, value_of_move: Any) -> sparse.csr_array:
         layout = self.head.astype(np.int32), boundaries(self.fan).astype(np.int32)
-        return sparse.csc_array((moves, *layout), (self.size, self.size)).tocsr()
+        return sparse.csr_array((value_of_move, *layout), (self.size, self.size))
 
     def backward(self, cost: FloatArray) -> sparse.csr_array:
         order = self._reversed
@@ -133,4 +136,4 @@ class Priced:
 
     @cached_property
     def _forward(self) -> sparse.csr_array:
-        return self.backward.T.tocsr()
+        return self.chain.forward(self.cost)

@@ -67,11 +67,14 @@ def fit_weights(choices: Choices) -> FloatArray:
 def _climb(choices: Choices) -> FloatArray:
     weights = np.full(4, 250.0)
     best = choices.right(weights)
+    # A factor that never tells two roads apart keeps its first weight.
+    values = np.where(choices.offered[..., None], choices.factors, np.nan)
+    telling = (np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)).any(axis=0)
     for step in STEPS:
         improved = True
         while improved:
             improved = False
-            for gains, loses in permutations(np.eye(4), 2):
+            for gains, loses in permutations(np.eye(4)[telling], 2):
                 tried = weights + step * (gains - loses)
                 if tried.min() >= 1 and (right := choices.right(tried)) > best:
                     weights, best, improved = tried, right, True

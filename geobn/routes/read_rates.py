@@ -51,7 +51,8 @@ def estimate_read_rates(
     live = live_views(chain, fired, demand)
     watched = chain.on_links(live)
     # A path that passes no camera only gains on its rivals as silence gets dearer.
-    exposed = np.flatnonzero((found.paths.without(1, 1).total(watched) > 0) & (vehicles > 0))
+    near = ~chain.is_far(cases.from_view, cases.to_view)
+    exposed = np.flatnonzero(near & (found.paths.without(1, 1).total(watched) > 0) & (vehicles > 0))
     rates = _rates(hits, _misses(chain, cases, found.paths, vehicles), live)
     for number in range(ROUNDS):
         guess = cost_bound(chain, demand.likeliest, rates)[exposed]

@@ -93,7 +93,10 @@ class Routes(Result):
     def _through(self) -> list[Section]:
         if "through_flows" not in self.layers:
             return []
-        flows, origins = self.through_flows, self.through_cameras.head(report.LISTED)
+        flows, origins = (
+            self.through_flows,
+            self.through_cameras.query("first_seen >= 0.05").head(report.LISTED),
+        )
         labels = {"camera_id": "Camera", "first_seen": "Trips first seen here"}
         labels |= {"origin_share": "Share %", "last_seen": "Trips last seen here"}
         return [
@@ -107,7 +110,9 @@ class Routes(Result):
                     *self.styled("through_flows", "through_cameras"),
                 ],
                 focus=flows[flows.chosen | (flows.share >= 0.01)],
-                table=origins[list(labels)].rename(columns=labels),
+                table=origins[list(labels)]
+                .round({"first_seen": 1, "last_seen": 1})
+                .rename(columns=labels),
             )
         ]
 

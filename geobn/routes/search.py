@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from geobn.arrays import FloatArray, IntArray, members
+from geobn.arrays import BoolArray, FloatArray, IntArray, members
 from geobn.cluster import IN_PROCESS, Workers
 from geobn.jobs import Progress, no_progress
 from geobn.routes.cases import Cases, Likeliest
@@ -37,8 +37,12 @@ class Search:
 @dataclass(frozen=True)
 class _Batch:
     cases: Cases
-    guess: FloatArray
+    #: The cases whose routes are sought only along the best ways to the batch as a whole.
+    far: BoolArray
     given: Any
+    guess: FloatArray
+    #: The network is cut out up to this cost from the nearest of the batch's cameras.
+    reach: float
     margin: float
     first_try: float
     silence_cost: FloatArray | None
@@ -65,26 +69,63 @@ def search_each(
     ends = cases.from_view, cases.to_view
     rows = np.flatnonzero(~chain.is_direct(*ends) & ~chain.is_stranded(*ends))
     first_try = FIRST_TRY if guess is None else 1
-    guess = _rough_cost(chain, cases) if guess is None else guess
+    guess = _rough_cost(chain.straight_m(*ends)) if guess is None else guess
     given = np.zeros(len(cases)) if given is None else given
-    place = np.unique(chain.view_order[cases.to_view[rows]], return_inverse=True)[1]
-    batches = [rows[each] for each in members(place // VIEWS_AT_ONCE)]
-    tasks = (
-        _Batch(cases.take(each), guess[each], given[each], margin, first_try, silence_cost, answer)
-        for each in batches
-    )
+    views, of_row = np.unique(cases.to_view[rows], return_inverse=True)
+    tiles, tile_of = list(_tiles(chain.view_xy[views], np.arange(len(views)))), np.zeros_like(views)
+    for number, tile in enumerate(tiles):
+        tile_of[tile] = number
+    batches = [rows[each] for each in members(tile_of[of_row])]
+
+    def batch(rows: IntArray) -> _Batch:
+        own = cases.take(rows)
+        across_m = np.hypot(*np.ptp(chain.view_xy[own.to_view], axis=0))
+        ends = own.from_view, own.to_view
+        far = chain.is_far(*ends) & (chain.straight_m(*ends) > across_m)
+        reach = guess[rows][~far].max(initial=FIRST_TRY * _rough_cost(across_m) * far.any())
+        limits = guess[rows], reach + margin, margin, first_try
+        return _Batch(own, far, given[rows], *limits, silence_cost, answer)
+
+    tasks = map(batch, batches)
     for number, answers in enumerate(workers.map(_search_batch, tasks, chain.moves)):
         progress(number / len(batches), step)
         for group, found in answers:
             yield batches[number][group], found
 
 
-def _search_batch(whole: Moves, batch: _Batch) -> list[tuple[IntArray, Any]]:
-    cases, reach = batch.cases, batch.guess.max() + batch.margin
+def _tiles(xy: FloatArray, rows: IntArray) -> Iterator[IntArray]:
+    """Halve a set of places across its longer side until each part is small enough."""
+    if len(rows) <= VIEWS_AT_ONCE:
+        yield rows
+        return
+    order = np.argsort(xy[rows, np.ptp(xy[rows], axis=0).argmax()], kind="stable")
+    for half in np.array_split(rows[order], 2):
+        yield from _tiles(xy, half)
+
+
+def _cut_out(whole: Moves, batch: _Batch) -> BoolArray:
+    """The states near the batch's cameras, and on the best ways from far cameras to the nearest."""
+    cases, backward = batch.cases, whole.cheapest_backward
     arrivals = np.concatenate([whole.arrivals(view) for view in np.unique(cases.to_view)])
-    near = dijkstra(whole.cheapest_backward, indices=arrivals, min_only=True, limit=reach) <= reach
-    near[whole.departure[cases.from_view]] = True
+    limit = np.inf if batch.far.any() else batch.reach
+    to_go, successor, _ = dijkstra(
+        backward, indices=arrivals, min_only=True, limit=limit, return_predecessors=True
+    )
+    kept, far = to_go <= batch.reach, whole.departure[cases.from_view[batch.far]]
+    kept[whole.departure[cases.from_view]] = True
+    kept[Paths.following(np.append(successor.clip(-1), -1), far).steps] = True
+    if far.size and batch.margin:
+        to_go = to_go.clip(max=1e12)
+        excess = (whole.move_cost.min(axis=0) + to_go[whole.head] - to_go[whole.tail]).clip(0)
+        detour = dijkstra(whole.forward(excess), indices=far, min_only=True, limit=batch.margin)
+        kept |= np.isfinite(detour)
+    return kept
+
+
+def _search_batch(whole: Moves, batch: _Batch) -> list[tuple[IntArray, Any]]:
+    cases, near = batch.cases, _cut_out(whole, batch)
     networks = [whole] if near.mean() > 0.5 else [whole.within(np.flatnonzero(near)), whole]
+    trusted = np.where(batch.far, np.finfo(float).max, batch.reach - batch.margin + 1e-9)
     answers = []
     for alike in members(2 * cases.outage + cases.period):
         down = np.isin(whole.camera, cases.outages[cases.outage[alike[0]]])
@@ -98,16 +139,16 @@ def _search_batch(whole: Moves, batch: _Batch) -> list[tuple[IntArray, Any]]:
                 origins = moves.departure[cases.from_view[rows]]
                 limits = batch.guess[rows].max(), batch.margin, batch.first_try
                 tree = priced[moves].tree(view, origins, *limits)
-                if tree.cost_to_go[origins].max() + batch.margin <= reach:
+                if (tree.cost_to_go[origins] <= trusted[rows]).all():
                     break
             found = batch.answer(Search(priced[moves], tree, origins), batch.given[rows])
             answers.append((rows, found))
     return answers
 
 
-def _rough_cost(chain: Chain, cases: Cases) -> FloatArray:
+def _rough_cost(straight_m: Any) -> Any:
     """More than most routes cost: the straight line at 15 km/h, and a dozen turns."""
-    return 0.06 * chain.straight_m(cases.from_view, cases.to_view) / (15 / 3.6) + 20
+    return 0.06 * straight_m / (15 / 3.6) + 20
 
 
 def likeliest(

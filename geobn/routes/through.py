@@ -158,7 +158,7 @@ def _flow_layer(
     days: int,
 ) -> gpd.GeoDataFrame:
     links = np.flatnonzero((flows >= LEAST_VEHICLES) | (chosen & graph.is_open))
-    vehicles = np.where(chosen & ~observed, np.nan, flows.clip(0))[links]
+    vehicles = np.where(~observed & (flows < LEAST_VEHICLES), np.nan, flows.clip(0))[links]
     columns = graph.identify(links) | {
         "name": graph.segments.name.array[links // 2],
         "chosen": chosen[links],

@@ -1,7 +1,7 @@
 """The result of ``geobn coverage``."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from geobn.network.result import Network
 from geobn.results.report import Section
 from geobn.results.result import Result
-from geobn.results.style import BLUE, GREEN, ORANGE, RED, Rule, Style
+from geobn.results.style import BLUE, GREEN, GREY, ORANGE, RED, Rule, Style
 from geobn.routes import evidence, styles
 from geobn.routes.coverage.options import JOB
 
@@ -27,6 +27,7 @@ ZONES = Style(
     "Blind zones",
     "rank",
     (
+        Rule("The rest", GREY, 0.15, between=(31, math.inf)),
         Rule("Ranks 11 to 30", ORANGE, 0.35, between=(11, 31)),
         Rule("Ranks 1 to 10", RED, 0.7, between=(1, 11)),
     ),
@@ -109,6 +110,7 @@ class Coverage(Result):
         labels |= {"wrong_km": "Wrong vehicle-km", "road_km": "Road km"}
         beneath = [(self.network.segments.assign(direction=1), styles.BACKDROP)][: roads.empty]
         beneath += self.styled("blind_roads", *self.layers.keys() & {"footprints"})
+        top = zones[zones.observed].head(10)
         observed = roads[roads.vehicles.notna()]
         return [
             self.map_section(
@@ -117,7 +119,11 @@ class Coverage(Result):
                 f"roads than their inferred route has, per {per}. Grey roads lie on no plausible "
                 "route between two cameras. Nothing is known of their traffic, so their zones come "
                 "last, however busy they are.",
-                [*beneath, (zones[zones.observed], ZONES), *self.styled("cameras")],
+                [
+                    *beneath,
+                    (top, replace(ZONES, label_field=None, numbered=10)),
+                    *self.styled("cameras"),
+                ],
                 focus=observed,
                 table=zones.head(LISTED)[list(labels)].rename(columns=labels),
             ),
