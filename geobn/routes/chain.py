@@ -17,7 +17,7 @@ from geobn.routes.moves import Moves
 from geobn.routes.paths import Paths
 from geobn.routes.rings import full_circles
 
-LARGE, FAR_M = 250_000, 6_000.0
+LARGE, FAR_M = 250_000, 5_000.0
 
 
 class Chain(Moves):

@@ -82,7 +82,9 @@ def search_each(
         across_m = np.hypot(*np.ptp(chain.view_xy[own.to_view], axis=0))
         ends = own.from_view, own.to_view
         far = chain.is_far(*ends) & (chain.straight_m(*ends) > across_m)
-        reach = guess[rows][~far].max(initial=FIRST_TRY * _rough_cost(across_m) * far.any())
+        reach = guess[rows][~far].max(
+            initial=_rough_cost(across_m) * far.any() * FIRST_TRY / first_try
+        )
         limits = guess[rows], reach + margin, margin, first_try
         return _Batch(own, far, given[rows], *limits, silence_cost, answer)
 
@@ -103,15 +105,19 @@ def _tiles(xy: FloatArray, rows: IntArray) -> Iterator[IntArray]:
         yield from _tiles(xy, half)
 
 
-def _cut_out(whole: Moves, batch: _Batch) -> BoolArray:
-    """The states near the batch's cameras, and on the best ways from far cameras to the nearest."""
+def _cut_out(whole: Moves, batch: _Batch) -> tuple[BoolArray, float]:
+    """The states within a reach of the batch or on the best ways from far off, and that reach."""
     cases, backward = batch.cases, whole.cheapest_backward
     arrivals = np.concatenate([whole.arrivals(view) for view in np.unique(cases.to_view)])
     limit = np.inf if batch.far.any() else batch.reach
     to_go, successor, _ = dijkstra(
         backward, indices=arrivals, min_only=True, limit=limit, return_predecessors=True
     )
-    kept, far = to_go <= batch.reach, whole.departure[cases.from_view[batch.far]]
+    reach, far = batch.reach, whole.departure[cases.from_view[batch.far]]
+    if far.size and batch.first_try < 1:
+        # The far cameras show by how much a rough guess is too high in this city.
+        reach *= min(1, 1.5 * float(np.median(to_go[far] / batch.guess[batch.far])))
+    kept = to_go <= reach
     kept[whole.departure[cases.from_view]] = True
     kept[Paths.following(np.append(successor.clip(-1), -1), far).steps] = True
     if far.size and batch.margin:
@@ -119,13 +125,13 @@ def _cut_out(whole: Moves, batch: _Batch) -> BoolArray:
         excess = (whole.move_cost.min(axis=0) + to_go[whole.head] - to_go[whole.tail]).clip(0)
         detour = dijkstra(whole.forward(excess), indices=far, min_only=True, limit=batch.margin)
         kept |= np.isfinite(detour)
-    return kept
+    return kept, reach
 
 
 def _search_batch(whole: Moves, batch: _Batch) -> list[tuple[IntArray, Any]]:
-    cases, near = batch.cases, _cut_out(whole, batch)
-    networks = [whole] if near.mean() > 0.5 else [whole.within(np.flatnonzero(near)), whole]
-    trusted = np.where(batch.far, np.finfo(float).max, batch.reach - batch.margin + 1e-9)
+    cases, (near, reach) = batch.cases, _cut_out(whole, batch)
+    networks = [whole] if near.mean() > 0.7 else [whole.within(np.flatnonzero(near)), whole]
+    trusted = np.where(batch.far, np.finfo(float).max, reach - batch.margin + 1e-9)
     answers = []
     for alike in members(2 * cases.outage + cases.period):
         down = np.isin(whole.camera, cases.outages[cases.outage[alike[0]]])
@@ -137,8 +143,8 @@ def _search_batch(whole: Moves, batch: _Batch) -> list[tuple[IntArray, Any]]:
                 if moves not in priced:
                     priced[moves] = moves.priced(cases.period[rows[0]], silence)
                 origins = moves.departure[cases.from_view[rows]]
-                limits = batch.guess[rows].max(), batch.margin, batch.first_try
-                tree = priced[moves].tree(view, origins, *limits)
+                guess = np.inf if batch.far[rows].any() else batch.guess[rows].max()
+                tree = priced[moves].tree(view, origins, guess, batch.margin, batch.first_try)
                 if (tree.cost_to_go[origins] <= trusted[rows]).all():
                     break
             found = batch.answer(Search(priced[moves], tree, origins), batch.given[rows])
