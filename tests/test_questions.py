@@ -214,3 +214,12 @@ def test_only_the_piece_with_planted_short_gaps_gets_a_countermeasure():
     ((piece, evidence),) = find(attempts)[["piece_id", "evidence"]].to_numpy()
     assert piece == 7
     assert "of room" in evidence
+
+
+def test_a_result_of_another_method_is_traced_as_it_lists_its_routes(town, tmp_path):
+    routes = geobn.infer_routes(town.roads, town.cameras, town.sightings, method="paper")
+    best = routes.paths.nlargest(1, "expected_vehicles").iloc[0]
+    spots = routes.cameras.set_index("camera_id").geometry
+    start, end = (spots[each].coords[0] for each in (best.from_camera, best.to_camera))
+    answer = ask("routes", routes.to_file(tmp_path / "paper.gpkg"), start=start, end=end, reach=0.1)
+    assert shapely.from_wkb(answer["table"]["shapes"][0]) == best.geometry

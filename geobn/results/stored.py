@@ -35,7 +35,7 @@ class Stored:
             raise InputError(f"{self.path.name}: a later geobn wrote it. Upgrade geobn to read it.")
         self.job: str = run.job
         self.summary: dict[str, Any] = json.loads(run.summary)
-        self.options: dict[str, Any] = json.loads(run.options)
+        self.inputs: dict[str, Any] = json.loads(run.inputs)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.names:

@@ -93,10 +93,17 @@ class Tracer:
         title = f"From {first.name} to {last.name}"
         if self._point(first.place) == self._point(last.place):
             raise InputError("That is the same place twice. Click two different ones.")
-        matched = self.stored.select(
-            "SELECT total(expected_vehicles) FROM paths WHERE from_camera = ? AND to_camera = ?",
+        ends = shapely.multipoints([self._point(first.place), self._point(last.place)])
+        listed = self.stored.select(
+            "SELECT fid, expected_vehicles, probability FROM paths WHERE from_camera = ? "
+            "AND to_camera = ? AND probability > 0 ORDER BY rank",
             *(first.camera, last.camera),
-        ).iloc[0, 0]
+        )
+        matched = listed.expected_vehicles.sum() / (listed.probability.sum() or 1)
+        # The turns know nothing of remembered routes, or of the paper's walk.
+        learned = self.stored.inputs.keys() & {"history", "model"}
+        if matched and (learned or self.stored.summary["method"] != "posterior"):
+            return self._as_listed(title, listed.fid, matched, ends)
         fan = self.turns.between(first.place, last.place, unseen=matched > 0)
         if fan is None:
             raise InputError(f"{title}, there is no legal route.")
@@ -116,9 +123,15 @@ class Tracer:
         links = np.flatnonzero(fan.of_link >= LEAST_DRAWN)
         pieces = self._drawn(links, np.ones_like(links), first.place, last.place)[0]
         columns = {"name": self.links.name.array[links], "probability": fan.of_link[links].round(4)}
-        ends = shapely.multipoints([self._point(first.place), self._point(last.place)])
         drawing = as_drawing(gpd.GeoDataFrame(columns, geometry=pieces), FAN, {})
         return _answer(title, text, ["Chance", "km", "By way of"], rows, shapes, drawing, ends)
+
+    def _as_listed(self, title: str, fids: pd.Series, matched: float, ends: Any) -> dict[str, Any]:
+        paths = pyogrio.read_dataframe(self.stored.path, layer="paths", fids=fids.to_numpy())
+        rows = [[percent(p.probability), f"{p.length_m / 1000:.2f}"] for p in paths.itertuples()]
+        text = f"The result's routes for the {matched:,.0f} matched vehicles that made this trip."
+        drawing = as_drawing(paths[["rank", "probability", "geometry"]][::-1], FAN, {})
+        return _answer(title, text, ["Chance", "km"], rows, paths.geometry, drawing, ends)
 
     def through(self, at: list[float]) -> dict[str, Any]:
         """The pairs of cameras whose listed routes pass a place, in either direction."""

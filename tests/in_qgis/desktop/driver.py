@@ -104,19 +104,27 @@ def turn_to(dock, title):
     return dock.panels[index]
 
 
-def on_canvas(point, crs):
-    target = iface.mapCanvas().mapSettings().destinationCrs()
-    return QgsCoordinateTransform(crs, target, QgsProject.instance()).transform(point)
+def pixel_of(point, crs):
+    canvas = iface.mapCanvas()
+    onto = QgsCoordinateTransform(crs, canvas.mapSettings().destinationCrs(), QgsProject.instance())
+    pixel = canvas.getCoordinateTransform().transform(onto.transform(point))
+    spot = QPoint(round(pixel.x()), round(pixel.y()))
+    assert canvas.viewport().rect().contains(spot)
+    return spot
 
 
 def click_map(dock, point, crs):
     iface.messageBar().clearWidgets()
-    canvas = iface.mapCanvas()
-    pixel = canvas.getCoordinateTransform().transform(on_canvas(point, crs))
-    spot = QPoint(round(pixel.x()), round(pixel.y()))
-    assert canvas.viewport().rect().contains(spot)
-    click(canvas.viewport(), spot)
+    click(iface.mapCanvas().viewport(), pixel_of(point, crs))
     settle(dock)
+
+
+def open_result(dock, path):
+    answering_file_dialog(path)
+    press(turn_to(dock, "Start"), "Open a result")
+    wait_until(lambda: dock.start.chooser.result() and dock.start.chooser.result().path == path)
+    settle(dock)
+    return dock.start.chooser.result()
 
 
 def click_state(dock, name, state):
