@@ -80,7 +80,7 @@ def in_desktop(python, environment, script, arguments):
         task = {"GEOBN_SCRIPT": json.dumps([str(script), *map(str, arguments)])}
         paths = os.pathsep.join([str(PYTEST), str(HERE / "desktop")])
         shown = environment | task | {"QT_QPA_PLATFORM": "xcb", "PYTHONPATH": paths}
-        return subprocess.run(command, env=shown, timeout=1500).returncode
+        return subprocess.run(command, env=shown).returncode
 
 
 def main():

@@ -8,7 +8,8 @@ import traceback
 
 import qgis.utils
 from qgis.core import QgsApplication, QgsCoordinateTransform, QgsProject
-from qgis.PyQt.QtCore import QEvent, QEventLoop, QPoint, QTimer
+from qgis.PyQt.QtCore import QEvent, QEventLoop, QPoint, Qt, QTimer
+from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QAbstractButton, QDockWidget, QFileDialog, QLineEdit
 from qgis.utils import iface
 
@@ -81,8 +82,9 @@ def answering_file_dialog(path):
         dialog = QgsApplication.activeModalWidget()
         if isinstance(dialog, QFileDialog):
             timer.stop()
-            dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
-            dialog.accept()
+            field = dialog.findChild(QLineEdit, "fileNameEdit")
+            field.setText(str(path))
+            QTest.keyClick(field, Qt.Key.Key_Return)
 
     timer = QTimer(iface.mainWindow(), interval=50, timeout=answer)
     timer.start()

@@ -14,6 +14,8 @@ def enter():
     script, *arguments = json.loads(os.environ["GEOBN_SCRIPT"])
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
     faulthandler.enable(all_threads=False)
+    # A dialog that nobody answers would wait for ever.
+    faulthandler.dump_traceback_later(1200, exit=True)
     code = 1
     try:
         code = runpy.run_path(script)["main"](arguments) or 0
