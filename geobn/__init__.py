@@ -15,6 +15,7 @@ __all__ = [
     "infer_routes",
     "load_network",
     "project_camera",
+    "track_vehicles",
 ]
 
 # Imported on first use, so that `geobn --help` does not wait for the geospatial stack.
@@ -22,6 +23,7 @@ _JOB_MODULES = {
     "assess_lanes": "geobn.lanes.job",
     "diagnose_parking": "geobn.parking.job",
     "load_network": "geobn.network.job",
+    "track_vehicles": "geobn.camera.tracking.job",
     "project_camera": "geobn.camera.job",
     "infer_routes": "geobn.routes.job",
 }

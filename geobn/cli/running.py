@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import geobn
 from geobn.camera.options import JOB as CAMERA
+from geobn.camera.tracking.options import JOB as TRACK
 from geobn.jobs import INPUT_KINDS, Job, Progress, portion
 from geobn.lanes.options import JOB as LANES
 from geobn.network.options import JOB as NETWORK
@@ -14,7 +15,7 @@ from geobn.routes.options import JOB as ROUTES
 if TYPE_CHECKING:
     from geobn.results.result import Result
 
-JOBS = {job.name: job for job in (NETWORK, ROUTES, LANES, PARKING, CAMERA)}
+JOBS = {job.name: job for job in (NETWORK, ROUTES, LANES, PARKING, CAMERA, TRACK)}
 
 
 def run_job(
