@@ -10,6 +10,7 @@ __all__ = [
     "GeobnError",
     "InputError",
     "OutputError",
+    "assess_coverage",
     "assess_lanes",
     "diagnose_parking",
     "infer_routes",
@@ -20,6 +21,7 @@ __all__ = [
 
 # Imported on first use, so that `geobn --help` does not wait for the geospatial stack.
 _JOB_MODULES = {
+    "assess_coverage": "geobn.routes.coverage.job",
     "assess_lanes": "geobn.lanes.job",
     "diagnose_parking": "geobn.parking.job",
     "load_network": "geobn.network.job",

@@ -10,12 +10,13 @@ from geobn.jobs import INPUT_KINDS, Job, Progress, portion
 from geobn.lanes.options import JOB as LANES
 from geobn.network.options import JOB as NETWORK
 from geobn.parking.options import JOB as PARKING
+from geobn.routes.coverage.options import JOB as COVERAGE
 from geobn.routes.options import JOB as ROUTES
 
 if TYPE_CHECKING:
     from geobn.results.result import Result
 
-JOBS = {job.name: job for job in (NETWORK, ROUTES, LANES, PARKING, CAMERA, TRACK)}
+JOBS = {job.name: job for job in (NETWORK, ROUTES, COVERAGE, LANES, PARKING, CAMERA, TRACK)}
 
 
 def run_job(
