@@ -3,7 +3,7 @@
 Options files import this module, so only `connect` reaches beyond the standard library.
 """
 
-import pickle
+import pickle  # nosec B403
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -87,7 +87,7 @@ class _Cluster(Workers):
 
 def _run(pickled: bytes, *shared: Any) -> Any:
     # Dask would look inside a task for keys of its own, and rebuild its containers.
-    function, task = pickle.loads(pickled)
+    function, task = pickle.loads(pickled)  # nosec B301 # sent by this job's own client
     return function(*shared, task)
 
 

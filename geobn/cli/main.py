@@ -133,7 +133,8 @@ def ask(
 ) -> None:
     """Ask a Bayesian network for a variable's probabilities.
 
-    MODEL: a .json, .bif, .xmlbif or .xdsl file. A number may be given for a binned variable.
+    MODEL: a result of lanes or parking, or a .json, .bif, .xmlbif or .xdsl file. A number may be
+    given for a binned variable.
     """
     from geobn.cli.asking import answer, as_text
 

@@ -1,7 +1,7 @@
 """Holding more than fits in memory, in temporary files that have no name and leave no trace."""
 
 import os
-import pickle
+import pickle  # nosec B403
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
@@ -45,7 +45,7 @@ class Shelf(Generic[T]):
 
     def __getitem__(self, position: int) -> T:
         self._file.seek(self._starts[position])
-        return pickle.load(self._file)
+        return pickle.load(self._file)  # nosec B301 # a nameless file that this process wrote
 
     def __iter__(self) -> Iterator[T]:
         return (self[position] for position in range(len(self)))

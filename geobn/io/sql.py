@@ -30,13 +30,13 @@ def rows_where(table: Table, condition: str) -> BoolArray:
     with closing(sqlite3.connect(":memory:")) as database:
         database.execute(f"CREATE TABLE input (geobn_row INTEGER{columns})")
         rows = cells.astype(object).where(cells != "", None).itertuples(name=None)
-        database.executemany(f"INSERT INTO input VALUES (?{', ?' * len(roles)})", rows)
+        database.executemany(f"INSERT INTO input VALUES (?{', ?' * len(roles)})", rows)  # nosec B608
         database.set_authorizer(
             lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
         )
         try:
             found = database.execute(
-                f"SELECT geobn_row FROM input WHERE ({condition}\n)"
+                f"SELECT geobn_row FROM input WHERE ({condition}\n)"  # nosec B608 # read-only
             ).fetchall()
         except sqlite3.Error as error:
             raise InputError(

@@ -12,7 +12,8 @@ from safetensors.numpy import load_file
 
 from geobn.errors import InputError
 
-REPOSITORY, REVISION = "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
+REPOSITORY = "facebook/detr-resnet-50"
+REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"  # pragma: allowlist secret
 BLOCKS, LAYERS, HEADS, WIDTH, STRIDE = (3, 4, 6, 3), 6, 8, 256, 32
 _BACKBONE = "model.backbone.conv_encoder.model"
 
