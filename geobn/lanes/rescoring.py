@@ -48,9 +48,11 @@ def _chances(fitted: Fitted, rows: pd.DataFrame, given: Mapping[str, Any]) -> di
     following = {each for name in named if name in graph for each in nx.descendants(graph, name)}
     kept = [name for name in network.names if name in rows and name not in {*TARGETS, *following}]
     codes = np.where(asked >= 0, asked, network.encode(rows[kept]).clip(MISSING))
+    # Attempts about which little is known are the costly ones, and are mostly alike.
+    codes, which = np.unique(codes, axis=1, return_inverse=True)
     chances = {}
     for name, column in zip(TARGETS, ("p_fail", "p_conflict"), strict=True):
         index = network.index(name)
         sure = np.full(len(rows), float(asked[index, 0]))
-        chances[column] = sure if name in named else network.infer(codes, index)[0][:, 1]
+        chances[column] = sure if name in named else network.infer(codes, index)[0][which, 1]
     return chances
