@@ -16,6 +16,8 @@ from geobn.bayes.variables import Codes
 
 #: The precision of the prior on each step, and on the overall level.
 _STEP_PRECISION, _LEVEL_PRECISION = 1.5, 0.05
+#: Of the possible further parents, only the most promising are fitted in full.
+_TRIED = 2
 
 
 class OrdinalFamily:
@@ -31,11 +33,14 @@ class OrdinalFamily:
             self._steps.append(above)
         self._fits: dict[tuple[int, ...], tuple[FloatArray, float]] = {}
 
+    def _design(self, parents: tuple[int, ...]) -> tuple[FloatArray, FloatArray]:
+        design = np.vstack([np.ones_like(self._outcome), *(self._steps[p] for p in parents)])
+        return design, np.append(_LEVEL_PRECISION, np.full(len(design) - 1, _STEP_PRECISION))
+
     def _fit(self, parents: tuple[int, ...]) -> tuple[FloatArray, float]:
         """The likeliest steps, and the log evidence by Laplace's approximation."""
         if parents not in self._fits:
-            design = np.vstack([np.ones_like(self._outcome), *(self._steps[p] for p in parents)])
-            precision = np.append(_LEVEL_PRECISION, np.full(len(design) - 1, _STEP_PRECISION))
+            design, precision = self._design(parents)
             start = self._fit(parents[:-1])[0] if parents else np.empty(0)
             steps = np.append(start, np.zeros(len(design) - len(start)))
             for _ in range(50):
@@ -53,6 +58,21 @@ class OrdinalFamily:
             self._fits[parents] = steps, float(fit + room)
         return self._fits[parents]
 
+    def _gains(self, parents: tuple[int, ...], extras: Sequence[int]) -> list[float]:
+        """Roughly what each further parent would add to the evidence, by one Newton step."""
+        design, precision = self._design(parents)
+        chance = expit(self._fit(parents)[0] @ design)
+        weight, gains = chance * (1 - chance), []
+        inverse = np.linalg.inv((design * weight) @ design.T + np.diag(precision))
+        for steps in (self._steps[each] for each in extras):
+            weighted, slope = steps * weight, steps @ (self._outcome - chance)
+            shared = weighted @ design.T
+            own = weighted @ steps.T - shared @ inverse @ shared.T
+            own = own / _STEP_PRECISION + np.eye(len(steps))
+            fit = slope @ np.linalg.solve(own, slope) / _STEP_PRECISION
+            gains.append(float(fit - np.linalg.slogdet(own)[1]) / 2)
+        return gains
+
     def choose(
         self, start: Sequence[int], log_odds: Mapping[int, float], most: int
     ) -> tuple[int, ...]:
@@ -66,7 +86,9 @@ class OrdinalFamily:
 
         chosen = tuple(each for each in start if each in log_odds)[:most]
         while True:
-            more = [(*chosen, each) for each in log_odds if each not in chosen]
+            rest = [each for each in log_odds if each not in chosen]
+            hopes = np.add(self._gains(chosen, rest), [log_odds[each] for each in rest]).round(6)
+            more = [(*chosen, rest[i]) for i in np.argsort(-hopes, kind="stable")[:_TRIED]]
             grown = [max(more, key=score)] if more else []
             if len(chosen) == most and grown:
                 grown = dropped(grown[0])

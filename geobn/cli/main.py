@@ -112,13 +112,16 @@ def _command(job: Job) -> click.Command:
 @click.option("-o", "--output", default="demo-output", metavar="DIR", show_default=True)
 def demo(output: str, overwrite: bool, as_json: bool) -> None:
     """Simulate a small town, and run every job on it."""
-    from geobn.demo.job import run_demo
+    from geobn.demo.job import INDEX, SIMULATED, run_demo
 
     with _working() as progress:
-        result, written = run_demo(Path(output), overwrite, progress)
-    _tell(result, written, as_json)
-    if not as_json:
-        click.echo("Beside them are the results and reports of the other jobs.")
+        results = run_demo(Path(output), overwrite, progress)
+    if as_json:
+        click.echo(json.dumps({name: result.summary for name, result in results.items()}))
+        return
+    for name, result in results.items():
+        click.echo(f"{name}: {result.headline()[0]}")
+    click.echo(f"Note: {SIMULATED}\nOpen {Path(output, INDEX)}, which links every result.")
 
 
 @main.command(params=[_JSON])

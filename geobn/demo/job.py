@@ -1,69 +1,85 @@
-"""Write the synthetic town's files, and run each job on them."""
+"""Write the synthetic town's files, run each job on them, and link the results from one page."""
 
+from dataclasses import astuple
 from pathlib import Path
 
 from geobn.camera.job import project_camera
 from geobn.camera.tracking.job import track_vehicles
-from geobn.demo.crashes import simulate_crashes, simulate_lots
-from geobn.demo.town import simulate_town
-from geobn.demo.video import film_town
+from geobn.demo.inputs import Inputs, write_inputs
 from geobn.errors import OutputError
-from geobn.io.geopackage import check_destination, staged, write_geopackage
+from geobn.io.geopackage import check_destination, staged
 from geobn.jobs import Progress, portion
+from geobn.lanes.job import assess_lanes
 from geobn.parking.job import diagnose_parking
-from geobn.results.result import destinations
+from geobn.results.report import Section
+from geobn.results.result import Result, destinations
+from geobn.results.templating import render
+from geobn.routes.coverage.job import assess_coverage
 from geobn.routes.job import infer_routes
-from geobn.routes.result import Routes
 
 SIMULATED = "This town, its traffic and its crashes are simulated. Nothing here is real."
-UNLIT_LOTS = 4
-INPUTS = (
-    "simulated_roads.gpkg",
-    "simulated_cameras.csv",
-    "simulated_sightings.csv",
-    "simulated_lots.gpkg",
-    "simulated_crashes.csv",
-    "simulated_video.mp4",
-    "simulated_control_points.csv",
-)
+JOBS = ("network", "routes", "coverage", "camera", "track", "lanes", "parking")
+INDEX = "index.html"
 
 
-def run_demo(folder: Path, overwrite: bool, progress: Progress) -> tuple[Routes, Path]:
-    """Return the routes and the GeoPackage that holds them."""
+def run_demo(folder: Path, overwrite: bool, progress: Progress) -> dict[str, Result]:
+    """Each result is written as its job's name plus .gpkg."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise OutputError(f"{folder}: the folder cannot be made ({error.strerror}).") from error
-    inputs = [folder / name for name in INPUTS]
-    check_destination(inputs, [], overwrite)
-    for name in ("network.gpkg", "routes.gpkg", "parking.gpkg", "camera.gpkg", "track.gpkg"):
-        destinations(folder / name, inputs, overwrite)
+    files = Inputs.within(folder)
+    check_destination([*astuple(files), folder / INDEX], [], overwrite)
+    for name in JOBS:
+        destinations(folder / f"{name}.gpkg", astuple(files), overwrite)
 
     progress(0.0, "Simulating a town")
-    town = simulate_town()
-    lots = simulate_lots(town.roads)
-    with staged(inputs, overwrite) as (roads, cameras, sightings, sites, crashes, video, points):
-        film_town(video, points, town.roads)
-        write_geopackage(roads, {"roads": town.roads}, {})
-        town.cameras.to_csv(cameras, index=False)
-        town.sightings.to_csv(sightings, index=False)
-        write_geopackage(sites, {"lots": lots}, {})
-        simulate_crashes(lots, lots.index.to_numpy() < UNLIT_LOTS).to_csv(crashes, index=False)
-
-    most_seen = town.sightings.query("vehicle_id != 'NOREAD'").vehicle_id.value_counts().idxmax()
-    routes = infer_routes(
-        *inputs[:3], keep_ids=True, vehicle=most_seen, progress=portion(progress, 0.2, 0.4)
-    )
-    parking = diagnose_parking(inputs[4], inputs[3], progress=portion(progress, 0.4, 0.6))
-    camera = project_camera(*inputs[5:7], roads=routes.network)
-    tracks = track_vehicles(
-        *inputs[5:7], roads=routes.network, progress=portion(progress, 0.6, 0.8)
-    )
-    progress(0.8, "Writing the results")
-    for result in (routes, routes.network, parking, camera, tracks):
+    most_seen = write_inputs(files, overwrite)
+    results = _run_jobs(files, most_seen, portion(progress, 0.2, 0.7))
+    for number, (name, result) in enumerate(results.items()):
+        progress(0.7 + 0.3 * number / len(results), "Writing the results")
         result.notices.insert(0, SIMULATED)
-    routes.network.to_file(folder / "network.gpkg", overwrite=overwrite)
-    parking.to_file(folder / "parking.gpkg", overwrite=overwrite)
-    camera.to_file(folder / "camera.gpkg", overwrite=overwrite)
-    tracks.to_file(folder / "track.gpkg", overwrite=overwrite)
-    return routes, routes.to_file(folder / "routes.gpkg", overwrite=overwrite)
+        result.to_file(folder / f"{name}.gpkg", overwrite=overwrite)
+    sections = [
+        Section(result.job.title, result.headline(), links=(f"{name}.html", f"{name}.gpkg"))
+        for name, result in results.items()
+    ]
+    opening = [
+        "Each report says how far to trust its result. Each GeoPackage opens styled in QGIS."
+    ]
+    page = render(
+        "report.html",
+        title="geobn demo",
+        headline=opening,
+        notices=[SIMULATED],
+        sections=sections,
+        page=True,
+    )
+    with staged([folder / INDEX], overwrite) as (draft,):
+        draft.write_text(page, encoding="utf-8")
+    return results
+
+
+def _run_jobs(files: Inputs, vehicle: str, progress: Progress) -> dict[str, Result]:
+    steps = (portion(progress, number / 5, (number + 1) / 5) for number in range(5))
+    reads = files.roads, files.cameras, files.sightings
+    routes = infer_routes(
+        *reads,
+        history=files.known_routes,
+        windows="7-10,10-16,16-19",
+        through_segment="Simulated Avenue 11",
+        keep_ids=True,
+        vehicle=vehicle,
+        progress=next(steps),
+    )
+    filmed = files.video, files.control_points
+    results = [
+        routes.network,
+        routes,
+        assess_coverage(*reads, add=5, progress=next(steps)),
+        project_camera(*filmed, roads=files.roads),
+        track_vehicles(*filmed, roads=files.roads, progress=next(steps)),
+        assess_lanes(files.trajectories, files.expressway, progress=next(steps)),
+        diagnose_parking(files.crashes, files.lots, progress=next(steps)),
+    ]
+    return dict(zip(JOBS, results, strict=True))

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -210,6 +210,20 @@ class Table:
 def nothing_usable(name: str, count_of_reason: pd.Series, remedy: str) -> InputError:
     reasons = "; ".join(f"{count:,} x {reason}" for reason, count in count_of_reason.items())
     return InputError(f"{name}: no row can be used ({reasons}). {remedy}")
+
+
+def joined(parts: Sequence[Table]) -> Table:
+    """The parts of one file as one table."""
+    frame, shapes = pd.concat([part.frame for part in parts]), [part.geometry for part in parts]
+    whole = replace(
+        parts[-1],
+        frame=frame,
+        geometry=None if shapes[0] is None else pd.concat(shapes),
+        partial=False,
+        _rejections=[each for part in parts for each in part._rejections],
+    )
+    whole.kept = np.concatenate([part.kept for part in parts])
+    return whole
 
 
 def rejected_rows(tables: Iterable[Table]) -> pd.DataFrame:

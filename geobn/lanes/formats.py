@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 
 from geobn.errors import InputError
 from geobn.io import cells
+from geobn.io.parts import Parts
 from geobn.io.reader import read_headless, read_table
 from geobn.io.sources import existing_file, is_path
-from geobn.io.table import Column, Table
+from geobn.io.table import Column, Table, joined
 from geobn.jobs import Source
 
 NGSIM_LABELS = (
@@ -40,6 +41,7 @@ HIGHD_FPS = 25.0
 # FCD files do not say how long a vehicle is, and this is SUMO's default.
 SUMO_LENGTH_M = 5.0
 MAX_SAMPLES = 30_000_000
+_MEASURED = ("x", "y", "lon", "lat", "length", "width", "height")
 _NGSIM_ROW = re.compile(rb"""(?m)^[ "]*(\d+[\s,;|"]+){3}1\d{12}([\s,;|"]+[-+.\deE]+){14}""")
 _PNEUMA_HEADER = re.compile(rb"(?i)track_id\W+type\W+traveled_d\W+avg_speed\W+lat\W+lon")
 
@@ -71,6 +73,8 @@ def read_samples(source: Source, columns: Sequence[Column], encoding: str | None
     if path and (row := _NGSIM_ROW.search(start)) and not re.search(rb"(?i)time", start):
         spaces = not re.search(rb"[,;|]", row[0])
         table = read_headless(path, NGSIM_LABELS.split(), columns, encoding, spaces)
+    elif path and cells.is_text(path):
+        table = _read_text(path, columns, encoding)
     else:
         table = read_table(source, "trajectories", columns, encoding=encoding, shape="Point")
 
@@ -89,6 +93,24 @@ def read_samples(source: Source, columns: Sequence[Column], encoding: str | None
     table.frame = table.frame.assign(x=x + length / 2, y=-y - width / 2, length=length, width=width)
     table.labels["length"] = table.labels["width"]
     return replace(samples, format="highD", frame_rate=samples.frame_rate or HIGHD_FPS)
+
+
+def _read_text(path: Path, columns: Sequence[Column], encoding: str | None) -> Table:
+    """Block by block, since numbers take a third of the memory of their text."""
+    parts: list[Table] = []
+    for part in Parts(path, "trajectories", columns, encoding):
+        numeric = [role for role in part.labels if role.split()[-1] in _MEASURED]
+        part.frame = part.frame.assign(**{n: part.numbers(n, decimal=True) for n in numeric})
+        parts.append(part)
+        _check_size(path, sum(map(len, parts)))
+    table = joined(parts)
+    table.require_some("Put quotes around values that hold the separator.")
+    return table
+
+
+def _check_size(path: Path, samples: int) -> None:
+    if samples > MAX_SAMPLES:
+        raise InputError(f"{path.name}: it has over {MAX_SAMPLES:,} samples. Split it by time.")
 
 
 def _recast(table: Table, prefix: str) -> bool:
@@ -143,8 +165,7 @@ def _read_fcd(path: Path) -> Table:
         columns = [pa.array(each) for each in zip(*pending, strict=True)]
         parts.append(pa.table(columns, names=["row", "time", *attributes]))
         pending.clear()
-        if sum(map(len, parts)) > MAX_SAMPLES:
-            raise InputError(f"{path.name}: it has over {MAX_SAMPLES:,} samples. Split it by time.")
+        _check_size(path, sum(map(len, parts)))
 
     def element(name: str, values: dict[str, str]) -> None:
         nonlocal moment

@@ -5,6 +5,7 @@ from typing import Any
 
 import geopandas as gpd
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from geobn.bayes import Validation
 from geobn.bayes.validation import validate_saved
@@ -113,7 +114,9 @@ def _learn(
     beliefs = prior.set_index(["parent", "child"]).probability.to_dict()
     learner = model.Learner(model.modelled_targets(rows), beliefs, paper)
     vehicles = attempts.get("group", attempts.index.to_series())
-    return Fitted(learner(rows), learner.modelled), model.validate(rows, vehicles, learner)
+    # Threads slow thousands of small products down, badly so on a busy machine.
+    with threadpool_limits(1):
+        return Fitted(learner(rows), learner.modelled), model.validate(rows, vehicles, learner)
 
 
 def _counts(

@@ -77,7 +77,7 @@ def read_survey(samples: Samples, options: LaneOptions) -> Survey:
     table.reject(walking[kind], "a pedestrian or a bicycle")
 
     xy, own = read_coordinates(table, chosen=bool(options.x_column or options.y_column))
-    xy = np.require(xy, requirements="CW")
+    xy = np.require(xy, requirements=["C", "W"])
     sites = into_metres(table, xy, own, options.crs, scene, _unit_m(samples, options, "x"))
     time_s, clock = _read_time(samples, sites, options)
     # NGSIM gives an id again in each period, to a vehicle with another number of frames.

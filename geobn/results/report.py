@@ -23,6 +23,8 @@ class Section:
     figure: "Figure | None" = None
     #: Start a sheet of its own when printed.
     new_page: bool = False
+    #: Names of files beside the page.
+    links: Sequence[str] = ()
 
     def picture(self) -> str:
         assert self.figure is not None
