@@ -15,8 +15,7 @@ from scipy import spatial
 CRS, ORIGIN = "EPSG:32631", np.array([480_000.0, 5_400_000.0])
 BLOCK_M, AVENUE_EVERY = 100.0, 8
 NEIGHBOURS, READS_PER_TRIP, FILES = 20, 4, 20
-# Shares of reads: no plate made out, and a plate mistaken for that of a vehicle elsewhere.
-NOT_READ, MISREAD = 0.05, 0.001
+NOT_READ = 0.05
 
 
 def streets(side: int, random: np.random.Generator) -> gpd.GeoDataFrame:
@@ -41,7 +40,12 @@ def cameras_on(
 
 
 def write_sightings(
-    folder: Path, cameras: gpd.GeoDataFrame, count: int, kind: str, random: np.random.Generator
+    folder: Path,
+    cameras: gpd.GeoDataFrame,
+    count: int,
+    kind: str,
+    wrong: float,
+    random: np.random.Generator,
 ) -> None:
     """Each vehicle goes on to any of the nearest cameras. Half way, it stops for some hours."""
     xy = shapely.get_coordinates(cameras.geometry.to_numpy())
@@ -60,7 +64,7 @@ def write_sightings(
         seconds[i] += (i == READS_PER_TRIP) * random.uniform(3600, 30_000, vehicles)
     vehicle, camera, seconds = np.tile(np.arange(vehicles), reads), camera.ravel(), seconds.ravel()
     # A misread plate turns up far away, in the middle of its real owner's drive.
-    misread = np.flatnonzero(random.random(len(vehicle)) < MISREAD)
+    misread = np.flatnonzero(random.random(len(vehicle)) < wrong)
     camera[misread] = random.integers(len(xy), size=len(misread))
     folder.mkdir()
     for number, rows in enumerate(np.array_split(np.argsort(seconds), FILES)):
@@ -79,6 +83,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="the share of the full size")
     parser.add_argument("--format", choices=("parquet", "csv"), default="parquet")
+    parser.add_argument("--misread", type=float, default=0, help="the share of mistaken plates")
     parser.add_argument("--keep", type=Path, help="write the inputs here, and run nothing")
     given, more = parser.parse_known_args()
     random = np.random.default_rng(0)
@@ -89,7 +94,9 @@ def main() -> None:
         inputs = folder / "roads.gpkg", folder / "cameras.gpkg", folder / "sightings"
         roads.to_file(inputs[0])
         cameras.to_file(inputs[1])
-        write_sightings(inputs[2], cameras, round(20e6 * given.scale), given.format, random)
+        write_sightings(
+            inputs[2], cameras, round(20e6 * given.scale), given.format, given.misread, random
+        )
         if given.keep:
             return
         out = folder / "out.gpkg"

@@ -76,7 +76,9 @@ def main() -> None:
     ).inference.chain.views.link
 
     def proposed(**options):
-        new = geobn.assess_coverage(network, cameras, add=ADDED, **options).proposed_cameras
+        result = geobn.assess_coverage(network, cameras, add=ADDED, **options)
+        print({name: result.summary[name] for name in ("vehicle_km", "wrong_km", "gain")})
+        new = result.proposed_cameras
         return graph.link_of(new.segment_id.to_numpy(), new.direction.to_numpy())
 
     blind, recovered = proposed(), defaultdict(list)

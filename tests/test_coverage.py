@@ -20,7 +20,8 @@ def drives(count, pair="AB"):
 
 def test_a_fork_has_the_doubt_and_gain_that_can_be_worked_out_by_hand():
     roads = two_ways(oneway="yes")
-    bend = flows(infer_routes(roads, ENDS, drives(1)))[3, 1]
+    usual = flows(infer_routes(roads, ENDS, drives(1)))[3, 1]
+    bend = 0.5 * usual + 0.5 / (1 + ((1 - usual) / usual) ** 0.25)
     result = assess_coverage(roads, ENDS, drives(100), add=1)
     both_km = roads.length[1:3].sum() / 1000
     zone, camera = result.blind_zones.iloc[0], result.proposed_cameras.iloc[0]

@@ -62,11 +62,14 @@ class Chain(Moves):
         #: The same without the roads' geometry, to send to other processes.
         self.moves = Moves(*parts)
 
+    def repriced(self, move_cost: FloatArray) -> "Chain":
+        other = copy(self)
+        other.moves, other.move_cost = replace(self.moves, move_cost=move_cost), move_cost
+        return other
+
     def by_time_alone(self) -> "Chain":
         """A chain whose searches find the fastest path, as a baseline."""
-        plain, cost = copy(self), 0.06 * self.seconds[:, self.link[self.head]] + 1e-6
-        plain.moves, plain.move_cost = replace(self.moves, move_cost=cost), cost
-        return plain
+        return self.repriced(0.06 * self.seconds[:, self.link[self.head]] + 1e-6)
 
     def on_links(self, value_of_view: FloatArray | BoolArray) -> FloatArray:
         return totals(self.views.link, value_of_view, len(self.graph.length_m))

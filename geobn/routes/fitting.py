@@ -34,6 +34,7 @@ SLACK = 10.0
 # A known route's own excess counts for this much, so that its neighbours are in the corridor.
 OWN_EXCESS = 0.3
 STRETCHES_AT_ONCE, MAX_STATES = 200, 600_000
+SHARPEST = 1.3
 COST_STEPS, EXTRA_STEPS = 18, 10
 
 
@@ -51,19 +52,41 @@ class Corridors:
     #: By state.
     cost_to_go: FloatArray
     origins: IntArray
+    #: The stretches that were left out.
+    errands: int
 
-    def surprise(self, cost: FloatArray) -> tuple[float, FloatArray]:
-        """Minus the log-likelihood, infinite if it diverges, and each move's expected use."""
-        excess = cost + self.cost_to_go[self.head] - self.cost_to_go[self.tail]
+    def _solved(self, excess: FloatArray) -> tuple[FloatArray, Any, FloatArray] | None:
+        """Each move's weight, the factors and each state's weight, unless the sum diverges."""
         move_weight, size = np.exp(-excess.clip(-50)), len(self.cost_to_go)
         try:
             factors = factorise(size, self.tail, self.head, move_weight, "NATURAL")
         except RuntimeError:
-            return np.inf, self.taken
+            return None
         weight = factors.solve((self.cost_to_go == 0).astype(float))
         if not ((weight >= 0) & (weight < 1e250)).all() or weight[self.origins].min() < 1e-250:
+            return None
+        return move_weight, factors, weight
+
+    def _excess(self, cost: FloatArray) -> FloatArray:
+        return cost + self.cost_to_go[self.head] - self.cost_to_go[self.tail]
+
+    def shortfall(self, cost: FloatArray) -> float:
+        """How many more best routes are exactly right than their probabilities say."""
+        if (solved := self._solved(self._excess(cost))) is None:
+            return np.nan
+        backward = sparse.csr_array((cost, (self.head, self.tail)), (len(self.cost_to_go),) * 2)
+        arrivals = np.flatnonzero(self.cost_to_go == 0)
+        least = dijkstra(backward, indices=arrivals, min_only=True)[self.origins]
+        own = np.bincount(np.cumsum(np.diff(self.stretch, prepend=-1) != 0) - 1, cost * self.taken)
+        stated = np.exp(self.cost_to_go[self.origins] - least) / solved[2][self.origins]
+        return float((own < least + 1e-9).sum() - stated.mean() * (len(own) + self.errands))
+
+    def surprise(self, cost: FloatArray) -> tuple[float, FloatArray]:
+        """Minus the log-likelihood, infinite if it diverges, and each move's expected use."""
+        if (solved := self._solved(excess := self._excess(cost))) is None:
             return np.inf, self.taken
-        reached = factors.solve(totals(self.origins, 1 / weight[self.origins], size), "T")
+        move_weight, factors, weight = solved
+        reached = factors.solve(totals(self.origins, 1 / weight[self.origins], len(weight)), "T")
         expected = reached[self.tail] * move_weight * weight[self.head]
         return float(excess @ self.taken + np.log(weight[self.origins]).sum()), expected
 
@@ -103,6 +126,7 @@ def find_corridors(
         np.concatenate(taken).astype(float),
         np.concatenate(to_go),
         np.array(origin) + first,
+        len(legal[: start + STRETCHES_AT_ONCE]) - len(found),
     )
 
 
@@ -190,8 +214,20 @@ def fit_extras(corridors: Corridors, cost: FloatArray, length_m: FloatArray) -> 
     expected = corridors.surprise(cost)[1]
     curvature = totals(which, expected * (1 - expected).clip(0.05), len(links)) + precision
     extra, zeros = np.zeros(len(length_m)), np.zeros(len(links))
-    extra[links] = _minimise(loss, zeros, curvature, zeros - np.inf, EXTRA_STEPS).round(3)
+    extra[links] = _minimise(loss, zeros, curvature, zeros - np.inf, EXTRA_STEPS)
     return extra
+
+
+def fit_sharpness(corridors: Corridors, cost: FloatArray) -> float:
+    """What to multiply costs by, so that best routes are right as often as they claim.
+
+    A few wild routes make the fitted costs too low for everyone else.
+    """
+    at_first, sharper = (corridors.shortfall(each * cost) for each in (1, SHARPEST))
+    if not at_first > 0 or not at_first > sharper:
+        return 1.0
+    trust = len(corridors.origins) / (len(corridors.origins) + 100)
+    return 1 + trust * (SHARPEST - 1) * min(at_first / (at_first - sharper), 1)
 
 
 def _minimise(

@@ -1,6 +1,6 @@
 """Learning local habits from known routes, and scoring that on routes which were held out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -132,7 +132,10 @@ def _fit(
     pricing = Pricing(graph, conditions)
     features = pricing.features(corridors.left, corridors.entered, period, (taken, leaving))
     costs = fitting.fit_costs(corridors, features, start)
-    extra = fitting.fit_extras(corridors, features @ list(vars(costs).values()), graph.length_m)
+    weights = np.array(astuple(costs))
+    extra = fitting.fit_extras(corridors, features @ weights, graph.length_m)
+    sharpness = fitting.fit_sharpness(corridors, features @ weights)
+    costs, extra = Costs(*(sharpness * weights).tolist()), (sharpness * extra).round(3)
     return replace(model, costs=costs, habits=replace(habits, extra=extra))
 
 

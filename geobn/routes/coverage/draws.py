@@ -9,7 +9,7 @@ from scipy import sparse
 
 from geobn.arrays import FloatArray, IntArray, owners, totals
 from geobn.cluster import Workers
-from geobn.jobs import Progress
+from geobn.jobs import Progress, portion
 from geobn.routes.cases import Listed
 from geobn.routes.inference import Solved
 from geobn.routes.paths import Paths
@@ -17,7 +17,10 @@ from geobn.routes.posterior import Weighed
 from geobn.routes.search import Search
 
 # Draws are shared among cases, within these limits, until they hold about this many links.
-FEWEST, MOST, TOTAL_LINKS = 16, 600, 25_000_000
+FEWEST, MOST, TOTAL_LINKS = 12, 400, 12_000_000
+# Most wrong metres come from a few long detours, which the logit thinks all but impossible. So this
+# share of drivers is taken to mind the costs only this much.
+STRAY_SHARE, STRAY_CARE = 0.5, 0.25
 
 
 @dataclass(frozen=True)
@@ -56,18 +59,33 @@ def draw_routes(solved: Solved, workers: Workers, progress: Progress) -> Draws:
     size = np.sqrt(vehicles)
     counts = TOTAL_LINKS * size / max(size @ demand.likeliest.paths.counts, 1e-9)
     given = np.column_stack([counts.clip(FEWEST, MOST), np.arange(len(size))]).astype(np.int64)
-    found = [answers.fixed]
-    for rows, drawn in solved.weigh_again(
-        np.flatnonzero(vehicles), _draw, given, workers, progress, "Drawing routes"
+    found = [replace(answers.fixed, probability=(1 - STRAY_SHARE) * answers.fixed.probability)]
+    searched = ~solved.chain.is_direct(demand.cases.from_view, demand.cases.to_view)
+    for number, (model, share) in enumerate(
+        [(solved, (1 - STRAY_SHARE) * answers.spread), (_straying(solved), STRAY_SHARE * searched)]
     ):
-        drawn = drawn.among(rows)
-        found.append(replace(drawn, probability=drawn.probability * answers.spread[drawn.case]))
+        step = portion(progress, number / 2, (number + 1) / 2)
+        for rows, drawn in model.weigh_again(
+            np.flatnonzero(vehicles), _draw, given, workers, step, "Drawing routes"
+        ):
+            drawn = drawn.among(rows)
+            found.append(replace(drawn, probability=drawn.probability * share[drawn.case]))
+    direct = answers.fixed.take(np.flatnonzero(~searched[answers.fixed.case]))
+    found.append(replace(direct, probability=STRAY_SHARE * direct.probability))
     routes = Listed.stack(found)
     routes = replace(routes, probability=routes.probability * vehicles[routes.case])
     kept = np.flatnonzero(routes.probability > 0)
     routes = routes.take(kept[np.argsort(routes.case[kept], kind="stable")])
     best = answers.routes.paths.take(solved.best_answers[routes.case])
     return Draws(routes, best, len(solved.chain.graph.length_m))
+
+
+def _straying(solved: Solved) -> Solved:
+    """The same cases for drivers who care less about the costs."""
+    chain, least = solved.chain, solved.demand.likeliest.cost
+    router = replace(solved.router, chain=chain.repriced(STRAY_CARE * chain.move_cost))
+    bound = solved.bound - (1 - STRAY_CARE) * np.nan_to_num(least)
+    return Solved(router, solved.demand, solved.answers, bound)
 
 
 def _thinned(vehicles: FloatArray, links: IntArray) -> FloatArray:

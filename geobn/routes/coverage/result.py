@@ -149,8 +149,8 @@ class Coverage(Result):
                 "Each reads one direction, and is the best given those before it. Its gain is the "
                 f"wrongly inferred vehicle-km that it should put right per {self.summary['per']}, "
                 f"if it reads {self.summary['read_rate']:.0%} of plates. That is the model's own "
-                "expectation: drivers who take a way that it thinks unlikely are not in it. "
-                "Nor are trips that too few cameras see today.",
+                "expectation, and real gains tend to be lower. Trips that too few cameras see "
+                "today are not in it.",
                 [*beneath, *self.styled("cameras", "proposed_cameras")],
                 focus=observed,
                 table=table,
