@@ -26,7 +26,7 @@ def test_a_fork_has_the_doubt_and_gain_that_can_be_worked_out_by_hand():
     both_km = roads.length[1:3].sum() / 1000
     zone, camera = result.blind_zones.iloc[0], result.proposed_cameras.iloc[0]
     assert zone.vehicles == pytest.approx(100)
-    assert zone.uncertain_vehicles == pytest.approx(100 * bend, abs=4)
+    assert zone.uncertain_vehicles == pytest.approx(100 * bend, abs=0.5)
     assert zone.wrong_km == pytest.approx(zone.uncertain_vehicles * both_km, rel=0.01)
     # On the bend it misses a tenth of the few; on the straight, a tenth of the many.
     assert (camera.segment_id, camera.bearing) == (3, pytest.approx(90, abs=0.5))
@@ -45,11 +45,14 @@ def test_zones_are_ranked_by_uncertain_traffic_not_by_traffic():
     assert "Only 2 of 5" in result.notices[0]
 
 
-@pytest.mark.parametrize("given_as", ["option", "cameras", "layer"])
+@pytest.mark.parametrize("given_as", ["option", "cameras", "layer", "calibration"])
 def test_footprints_are_not_blind(given_as, tmp_path):
     boxes = layer(shapely.box(-150, -9, -50, 9), shapely.box(650, -9, 750, 9))
     seen = boxes.assign(camera_id=["A", "B"], bearing=90)
-    ENDS.to_file(path := tmp_path / "cameras.gpkg", layer="cameras")
+    ENDS.to_file(
+        path := tmp_path / "cameras.gpkg",
+        layer="cameras" if given_as == "layer" else "control_points",
+    )
     seen.to_file(path, layer="footprint")
     inputs = {"option": {"cameras": ENDS, "footprints": seen}, "cameras": {"cameras": seen}}
     result = assess_coverage(

@@ -137,7 +137,7 @@ def test_learning_brings_flows_nearer_the_planted_truth(taught):
 
     assert error(learned) < 0.8 * error(infer_routes(town.roads, town.cameras, town.sightings))
     score = learned.summary["history"]["held_out"]
-    assert score["routes"] == 40
+    assert score["routes"] == pytest.approx(learned.summary["history"]["routes"] / 5, abs=1)
     assert score["learned"]["f1"] > score["default"]["f1"]
 
 

@@ -75,6 +75,14 @@ def test_a_column_may_be_in_the_folders_names(town, reads, whole, tmp_path):
     assert_alike(result, whole, LAYERS)
 
 
+def test_plates_in_folder_names_are_not_written(tmp_path):
+    reads = sightings(("SECRET", "A", 0), ("SECRET", "B", 99), ("SECRET", "retired", 200))
+    reads.to_parquet(tmp_path / "reads", partition_cols=["vehicle_id"])
+    result = infer_routes(two_ways(), ENDS, tmp_path / "reads")
+    assert len(result.rejected) == 1
+    assert "SECRET" not in result.report() + result.rejected.to_csv()
+
+
 def write_days(folder, *days):
     for number, day in enumerate(days):
         rows = f"plate,camera,time\nV{number},A,{day.format('08:00')}\n"

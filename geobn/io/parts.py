@@ -25,9 +25,16 @@ class Parts:
     """Iterate for the tables. Each is named for its file, and its rows are numbered within it."""
 
     def __init__(
-        self, source: Source, role: str, columns: Sequence[Column], encoding: str | None
+        self,
+        source: Source,
+        role: str,
+        columns: Sequence[Column],
+        encoding: str | None,
+        private: Column | None = None,
     ) -> None:
+        """The values of the ``private`` column are kept out of names, if folders hold them."""
         self._source, self._role, self._columns, self._encoding = source, role, columns, encoding
+        self._private = private
         self.files: list[Path] = []
         #: The names of a folder's other files.
         self.skipped: list[str] = []
@@ -45,7 +52,15 @@ class Parts:
                 raise InputError(f"{path}: this folder holds no .csv or .parquet file.")
 
     def _name(self, path: Path) -> str:
-        return path.relative_to(self._folder).as_posix() if self.files else path.name
+        folders = [
+            f"{label}=..." if self._private and self._private.find([label]) and mark else each
+            for each in self._folders(path)
+            for label, mark, _ in [each.partition("=")]
+        ]
+        return "/".join([*folders, path.name])
+
+    def _folders(self, path: Path) -> tuple[str, ...]:
+        return path.relative_to(self._folder).parent.parts if self.files else ()
 
     def __iter__(self) -> Iterator[Table]:
         sources, nothing = self.files or [self._source], 0
@@ -67,7 +82,7 @@ class Parts:
         path = existing_file(source)[0]
         name = self._name(path)
         # Folders such as camera_id=C1 hold a column that their files leave out.
-        named = [unquote(each).partition("=") for each in name.split("/")[:-1] if "=" in each]
+        named = [unquote(each).partition("=") for each in self._folders(path) if "=" in each]
         constants = {label: value for label, _, value in named}
         if path.suffix.lower() in PARQUET_SUFFIXES:
             tabled = partial(reader.from_frame, name=name, columns=self._columns, partial=True)

@@ -6,7 +6,7 @@ from scipy.sparse.linalg import SuperLU, splu
 
 from geobn.arrays import FloatArray, IntArray
 
-TOLERANCE = 1e-6
+TOLERANCE = 1e-4
 # After the first few sweeps, each must add less than this part of what the last one did.
 SLOWEST = 0.93
 

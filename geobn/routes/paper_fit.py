@@ -12,7 +12,7 @@ from geobn.routes.conditions import OFF_PEAK, PEAK
 from geobn.routes.paths import Paths
 
 # Weights are in thousandths, the paper's step. Longer steps come first, to cross flat ground.
-STEPS = (200, 100, 50, 20, 10, 5, 2, 1)
+STEPS = (500, 200, 100, 50, 20, 10, 5, 2, 1)
 # A period with fewer choices than this is fitted on those of the whole day.
 LEAST_CHOICES, MOST_CHOICES = 100, 30_000
 
@@ -75,7 +75,7 @@ def _climb(choices: Choices) -> FloatArray:
         while improved:
             improved = False
             for gains, loses in permutations(np.eye(4)[telling], 2):
-                tried = weights + step * (gains - loses)
-                if tried.min() >= 1 and (right := choices.right(tried)) > best:
+                tried = weights + min(step, weights @ loses - 1) * (gains - loses)
+                if (right := choices.right(tried)) > best:
                     weights, best, improved = tried, right, True
     return weights / 1000

@@ -50,7 +50,8 @@ class Paths:
     def stack(cls, parts: Sequence["Paths"]) -> "Paths":
         none = [np.empty(0, np.int64)]
         steps, counts = [each.steps for each in parts], [each.counts for each in parts]
-        return cls(np.concatenate(none + steps), np.concatenate(none + counts))
+        # A city's routes have tens of millions of steps.
+        return cls(np.concatenate(none + steps, dtype=np.int32), np.concatenate(none + counts))
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -88,9 +89,10 @@ class Paths:
 
     def fingerprints(self) -> IntArray:
         """Equal for paths over the same steps."""
-        tokens = pd.util.hash_array(self.steps.astype(np.int64) + 1)
-        sums = np.append(np.uint64(0), np.cumsum(tokens))
-        return (sums[self.starts + self.counts] - sums[self.starts]).view(np.int64)
+        tokens = pd.util.hash_array(np.arange(self.steps.max(initial=0) + 1) + 1).view(np.int64)
+        sums, used = np.zeros(len(self), np.int64), self.counts > 0
+        sums[used] = np.add.reduceat(tokens[self.steps], self.starts[used])
+        return sums
 
     def total(self, value_of_step: FloatArray) -> FloatArray:
         return self.incidence(len(value_of_step)) @ value_of_step

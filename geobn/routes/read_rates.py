@@ -8,7 +8,7 @@ from geobn.arrays import BoolArray, FloatArray, IntArray, members, totals
 from geobn.cluster import Workers
 from geobn.jobs import Progress, portion
 from geobn.routes.cases import Cases, Likeliest
-from geobn.routes.chain import Chain
+from geobn.routes.chain import LARGE, Chain
 from geobn.routes.gaps import Demand
 from geobn.routes.paths import Paths
 from geobn.routes.search import likeliest
@@ -54,9 +54,10 @@ def estimate_read_rates(
     near = ~chain.is_far(cases.from_view, cases.to_view)
     exposed = np.flatnonzero(near & (found.paths.without(1, 1).total(watched) > 0) & (vehicles > 0))
     rates = _rates(hits, _misses(chain, cases, found.paths, vehicles), live)
-    for number in range(ROUNDS):
+    rounds = 1 if chain.size > LARGE else ROUNDS
+    for number in range(rounds):
         guess = cost_bound(chain, demand.likeliest, rates)[exposed]
-        step = portion(progress, number / ROUNDS, (number + 1) / ROUNDS)
+        step = portion(progress, number / rounds, (number + 1) / rounds)
         again = likeliest(chain, cases.take(exposed), rates.silence_cost, guess, workers, step)
         found = found.updated(exposed, again)
         before, rates = rates, _rates(hits, _misses(chain, cases, found.paths, vehicles), live)

@@ -109,11 +109,13 @@ def _cut_out(whole: Moves, batch: _Batch) -> tuple[BoolArray, float]:
     """The states within a reach of the batch or on the best ways from far off, and that reach."""
     cases, backward = batch.cases, whole.cheapest_backward
     arrivals = np.concatenate([whole.arrivals(view) for view in np.unique(cases.to_view)])
-    limit = np.inf if batch.far.any() else batch.reach
-    to_go, successor, _ = dijkstra(
-        backward, indices=arrivals, min_only=True, limit=limit, return_predecessors=True
-    )
     reach, far = batch.reach, whole.departure[cases.from_view[batch.far]]
+    for limit in (max(reach, batch.first_try * batch.guess.max() + batch.margin), np.inf):
+        to_go, successor, _ = dijkstra(
+            backward, indices=arrivals, min_only=True, limit=limit, return_predecessors=True
+        )
+        if np.isfinite(to_go[far]).all():
+            break
     if far.size and batch.first_try < 1:
         # The far cameras show by how much a rough guess is too high in this city.
         reach *= min(1, 1.5 * float(np.median(to_go[far] / batch.guess[batch.far])))
@@ -122,9 +124,10 @@ def _cut_out(whole: Moves, batch: _Batch) -> tuple[BoolArray, float]:
     kept[Paths.following(np.append(successor.clip(-1), -1), far).steps] = True
     if far.size and batch.margin:
         to_go = to_go.clip(max=1e12)
-        excess = (whole.move_cost.min(axis=0) + to_go[whole.head] - to_go[whole.tail]).clip(0)
-        detour = dijkstra(whole.forward(excess), indices=far, min_only=True, limit=batch.margin)
-        kept |= np.isfinite(detour)
+        excess = whole.move_cost.min(axis=0) + to_go[whole.head] - np.repeat(to_go, whole.fan)
+        onward = whole.forward(excess.clip(0))
+        detour = dijkstra(onward, indices=far, min_only=True, limit=batch.margin)
+        kept |= np.isfinite(detour) & (to_go < 1e12)
     return kept, reach
 
 
@@ -143,7 +146,7 @@ def _search_batch(whole: Moves, batch: _Batch) -> list[tuple[IntArray, Any]]:
                 if moves not in priced:
                     priced[moves] = moves.priced(cases.period[rows[0]], silence)
                 origins = moves.departure[cases.from_view[rows]]
-                guess = np.inf if batch.far[rows].any() else batch.guess[rows].max()
+                guess = batch.guess[rows].max()
                 tree = priced[moves].tree(view, origins, guess, batch.margin, batch.first_try)
                 if (tree.cost_to_go[origins] <= trusted[rows]).all():
                     break

@@ -118,7 +118,8 @@ def read_sightings(
     vehicle: str | None = None,
 ) -> Sightings:
     name = name_of(source, "sightings")
-    tables = Parts(source, "sightings", _columns(options), options.encoding)
+    columns = _columns(options)
+    tables = Parts(source, "sightings", columns, options.encoding, private=columns[0])
     account, triggers, plates = Account(), Spool(), Spool()
     for table, seconds, clock in read_times_in_parts(  # noqa: B007 (the last clock is used)
         tables, place=graph.ground.centre, timezone=options.timezone, date_order=options.date_order

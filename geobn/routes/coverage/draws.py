@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from geobn.arrays import FloatArray, IntArray, owners, totals
+from geobn.arrays import FloatArray, IntArray, owners, ranges, totals
 from geobn.cluster import Workers
 from geobn.jobs import Progress, portion
 from geobn.routes.cases import Listed
@@ -98,6 +98,16 @@ def _thinned(vehicles: FloatArray, links: IntArray) -> FloatArray:
     return kept * vehicles / chance.clip(1e-300)
 
 
+def _evenly(group: IntArray, random: np.random.Generator) -> FloatArray:
+    """Random numbers, each group's spread evenly from 0 to 1, so that few draws are enough."""
+    order = np.argsort(group + random.random(len(group)) / 2)
+    sizes = np.unique(group, return_counts=True)[1]
+    numbers = np.empty(len(group))
+    numbers[order] = ranges(0 * sizes, sizes) + np.repeat(random.random(len(sizes)), sizes)
+    numbers[order] /= np.repeat(sizes, sizes)
+    return numbers.clip(1e-9, 1 - 1e-9)
+
+
 def _draw(search: Search, given: IntArray) -> Listed:
     weighed, counts = Weighed.of(search), given[:, 0]
     solution, corridor = weighed.solution, weighed.solution.corridor
@@ -112,7 +122,8 @@ def _draw(search: Search, given: IntArray) -> Listed:
     states = [corridor.origins[origin]]
     while (going := np.flatnonzero(corridor.successor[states[-1]] >= 0)).size:
         states.append(np.full(len(origin), -1))
-        at = states[-2][going] + random.uniform(1e-9, 1 - 1e-9, len(going))
+        at = states[-2][going]
+        at = at + _evenly(origin[going] * len(solution.weight) + at, random)
         states[-1][going] = head[np.searchsorted(reach, at)]
     paths = Paths.from_padded(np.array(states).T)
     _, first, times = np.unique(paths.fingerprints(), return_index=True, return_counts=True)

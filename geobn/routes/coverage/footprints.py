@@ -7,7 +7,7 @@ import shapely
 
 from geobn.io.layers import list_layers, with_crs
 from geobn.io.reader import read_table
-from geobn.io.sources import LAYER_MARK, is_path, split_layer
+from geobn.io.sources import LAYER_MARK, existing_file, is_path, split_layer
 from geobn.io.table import Column, Table
 from geobn.jobs import Source
 from geobn.routes.coverage.options import CoverageOptions
@@ -21,7 +21,7 @@ OWN_LAYER = "footprint"
 def read_footprints(survey: Survey, cameras: Source, options: CoverageOptions) -> Any:
     """Polygons in the graph's metres."""
     source = options.footprints
-    if source is None and is_path(cameras) and _has_own_layer(cameras):
+    if source is None and OWN_LAYER in _layers_of(cameras):
         source = f"{split_layer(cameras)[0]}{LAYER_MARK}{OWN_LAYER}"
     if source is None:
         return _polygons(survey.cameras.table, survey, options)
@@ -39,9 +39,18 @@ def read_footprints(survey: Survey, cameras: Source, options: CoverageOptions) -
     return shapes
 
 
-def _has_own_layer(cameras: Source) -> bool:
-    path = split_layer(cameras)[0]
-    return path.suffix.lower() == ".gpkg" and OWN_LAYER in list_layers(path)
+def camera_source(cameras: Source) -> Source:
+    """A calibration's only points are its control points, so its footprint stands for it."""
+    layers = _layers_of(cameras)
+    if {OWN_LAYER, "control_points"} <= layers and "cameras" not in layers:
+        return f"{split_layer(cameras)[0]}{LAYER_MARK}{split_layer(cameras)[1] or OWN_LAYER}"
+    return cameras
+
+
+def _layers_of(source: Source) -> set[str]:
+    if not is_path(source) or split_layer(source)[0].suffix.lower() != ".gpkg":
+        return set()
+    return set(list_layers(existing_file(source)[0]))
 
 
 def _is_polygon(table: Table) -> Any:

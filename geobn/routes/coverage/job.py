@@ -15,7 +15,7 @@ from geobn.routes.cameras import Views
 from geobn.routes.chain import Chain
 from geobn.routes.coverage import layers, placing, trips, zones
 from geobn.routes.coverage.draws import draw_routes
-from geobn.routes.coverage.footprints import read_footprints
+from geobn.routes.coverage.footprints import camera_source, read_footprints
 from geobn.routes.coverage.options import CoverageOptions
 from geobn.routes.coverage.result import Coverage
 from geobn.routes.gaps import Demand
@@ -57,7 +57,7 @@ def assess_coverage(
     """
     settings = CoverageOptions(sightings=sightings, **options)
     with cluster.connect(settings.scheduler) as workers:
-        survey = Survey(roads, cameras, settings, portion(progress, 0, 0.1))
+        survey = Survey(roads, camera_source(cameras), settings, portion(progress, 0, 0.1))
         graph, views, reads = survey.graph, survey.cameras.views, None
         footprints = read_footprints(survey, cameras, settings)
         if sightings is not None:
