@@ -23,8 +23,8 @@ from geobn.lanes.variables import MEASURES, NO_YES, PAPER_ARCS, TARGETS
 #: A target is modelled only if it happened, and failed to happen, this many times.
 LEAST_EVENTS = 10
 FOLDS = 5
-#: More attempts than this sharpen no table enough to be worth the wait.
-MAX_MODEL_ROWS = 20_000
+#: More attempts than this sharpen no table, and move no arc, enough to be worth the wait.
+MAX_MODEL_ROWS, MAX_SEARCH_ROWS = 20_000, 3_000
 MAX_PARENTS, MAX_TARGET_PARENTS = 2, 4
 #: What each parent of a target must earn, in nats, for having been picked from so many.
 PARENT_COST = 2.0
@@ -84,7 +84,7 @@ class Learner:
 def _coarse(data: Prepared) -> Prepared:
     """Bins merged in pairs, since MMHC's tests have little power on large tables."""
     variables, codes = [], []
-    for variable, code in zip(data.variables, data.codes, strict=True):
+    for variable, code in zip(data.variables, data.codes[:, :MAX_SEARCH_ROWS], strict=True):
         merged: Codes = code // 2 if len(variable.states) > 5 else code
         step = 2 if len(variable.states) > 5 else 1
         variables.append(replace(variable, states=variable.states[::step]))

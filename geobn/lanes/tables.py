@@ -29,10 +29,13 @@ def success_table(rows: pd.DataFrame, paper: bool) -> pd.DataFrame:
     completed, parts = (rows.failure == "no").rename("completed"), []
     pairs = [("follower_speed", "headway")] if {"follower_speed", "headway"} <= set(names) else []
     for name, by in [*((name, "") for name in names), *pairs]:
-        keys = [_states(rows, _bins(rows, by, paper, 4)) if by else np.full(len(rows), "")]
-        keys.append(_states(rows, _bins(rows, name, paper, 5)))
-        counts = completed.groupby(keys, observed=True).agg(attempts="size", completed="sum")
-        parts.append(counts.reset_index(names=["by_state", "state"]).assign(variable=name, by=by))
+        cells = completed.to_frame().assign(
+            by_state=_states(rows, _bins(rows, by, paper, 4)) if by else "",
+            state=_states(rows, _bins(rows, name, paper, 5)),
+        )
+        groups = cells.groupby(["by_state", "state"], observed=True).completed
+        counts = groups.agg(attempts="size", completed="sum").reset_index()
+        parts.append(counts.assign(variable=name, by=by))
     table = pd.concat([pd.DataFrame(columns=_COLUMNS), *parts], ignore_index=True)[_COLUMNS]
     table = table.astype(dict.fromkeys(_COLUMNS[:4], "str") | dict.fromkeys(_COLUMNS[4:], int))
     return _with_share(table)
