@@ -21,6 +21,7 @@ from geobn.io.geopackage import (
     write_geopackage,
 )
 from geobn.io.sources import Origin
+from geobn.io.spool import Spool
 from geobn.jobs import Job, Options
 from geobn.results.report import Section
 from geobn.results.style import Style
@@ -56,7 +57,7 @@ class Result:
 
     layers: dict[str, pd.DataFrame]
     #: Layers that are held without their geometry until somebody asks for it.
-    deferred: dict[str, Deferred] = field(default_factory=dict)
+    deferred: dict[str, Deferred | Spool] = field(default_factory=dict)
     summary: dict[str, Any]
     options: Options
     inputs: dict[str, Origin]
@@ -191,7 +192,13 @@ class Result:
         )
 
     def _account(self) -> list[Section]:
-        left_out = self.rejected.groupby(["input", "reason"]).row.agg(["size", "min"]).reset_index()
+        parts = (
+            self.deferred["rejected"].parts() if "rejected" in self.deferred else [self.rejected]
+        )
+        counts = pd.concat(
+            part.groupby(["input", "reason"]).row.agg(["size", "min"]) for part in parts
+        )
+        left_out = counts.groupby(level=[0, 1]).agg({"size": "sum", "min": "min"}).reset_index()
         inputs = [(role, origin.name, origin.sha256) for role, origin in self.inputs.items()]
         changed = [
             f"{p.label}: {value}"
