@@ -89,6 +89,7 @@ def _add_ranks(ax: Axes, rank: FloatArray, geometry: Any, most: int) -> None:
             ha="center",
             fontsize=8,
             weight="bold",
+            bbox={"boxstyle": "circle,pad=0.2", "fc": "white", "ec": INK, "lw": 0.5},
             arrowprops={"arrowstyle": "-", "color": INK, "lw": 0.5},
         )
 
