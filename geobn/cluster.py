@@ -37,6 +37,16 @@ class Workers:
 IN_PROCESS = Workers()
 
 
+class Threads(Workers):
+    """Two threads of this process, for tasks that spend much of their time outside Python."""
+
+    def map(self, function: Callable[..., T], tasks: Iterable[Any], *shared: Any) -> Iterator[T]:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(2) as pool:
+            yield from pool.map(lambda task: function(*shared, task), tasks)
+
+
 class _Cluster(Workers):
     def __init__(self, client: Any, address: str) -> None:
         self._client, self._address = client, address

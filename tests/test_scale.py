@@ -16,7 +16,7 @@ from geobn import InputError, assess_coverage, infer_routes
 from geobn.io import cells, spool
 from geobn.io.parts import Parts
 from geobn.io.table import Column
-from geobn.routes import search
+from geobn.routes import chain, search
 
 ENDS = cameras(A=(-100, 0, 90), B=(700, 0, 90))
 OPTIONS = {"windows": "day", "through_segment": "Simulated Street 3", "skip_check": True}
@@ -134,19 +134,26 @@ def test_blocks_may_end_anywhere(tmp_path_factory, values, block_bytes, encoding
     assert (names.tolist(), names.index.tolist()) == (values, list(range(2, len(values) + 2)))
 
 
-def test_searching_a_cut_out_equals_searching_everything(monkeypatch):
+@pytest.mark.parametrize("large", [False, True])
+def test_searching_a_cut_out_equals_searching_everything(large, monkeypatch):
     random = np.random.default_rng(0)
     places = {f"C{i}": (100 * i + 50, 100 * random.integers(4), 90) for i in range(0, 300, 6)}
     names, roads = list(places), grid(301, 4).assign(speed=lambda r: random.uniform(20, 60, len(r)))
     pairs = [*zip(names, names[2:], strict=False), (names[0], names[-1])]
     reads = sightings(
-        *[(n, at, 400 * i) for n, pair in enumerate(pairs) for i, at in enumerate(pair)]
+        *[(n, at, 4000 * i) for n, pair in enumerate(pairs) for i, at in enumerate(pair)]
     )
     results = []
-    for views in (3, 1000):
+    for views in (1000, 3):
         monkeypatch.setattr(search, "VIEWS_AT_ONCE", views)
-        results.append(infer_routes(roads, cameras(**places), reads))
-    assert_alike(*results, ["flows", "paths"])
+        results.append(infer_routes(roads, cameras(**places), reads, stop_minutes=1000))
+        # On a large network the last pair, 29 km apart, is sought by way of the whole batch.
+        for module in [chain, search] * large:
+            monkeypatch.setattr(module, "LARGE", 0)
+    assert results[1].summary["status"]["routed"] == len(pairs)
+    assert_alike(*results, ["paths"] if not large else [])
+    exact, cut_out = (each.flows.expected_vehicles.fillna(0) for each in results)
+    assert cut_out.to_numpy() == pytest.approx(exact, abs=0.01 if large else 1e-9)
 
 
 def test_a_cluster_gives_the_same_result_even_if_a_worker_dies(town, reads, monkeypatch):

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
 from geobn.arrays import BoolArray, FloatArray, IntArray, members
-from geobn.cluster import IN_PROCESS, Workers
+from geobn.cluster import IN_PROCESS, Threads, Workers
 from geobn.jobs import Progress, no_progress
 from geobn.routes.cases import Cases, Likeliest
-from geobn.routes.chain import Chain
+from geobn.routes.chain import LARGE, Chain
 from geobn.routes.moves import Moves, Priced, Tree
 from geobn.routes.paths import Paths
 
@@ -89,6 +89,8 @@ def search_each(
         return _Batch(own, far, given[rows], *limits, silence_cost, answer)
 
     tasks = map(batch, batches)
+    if workers is IN_PROCESS and chain.size > LARGE:
+        workers = Threads()
     for number, answers in enumerate(workers.map(_search_batch, tasks, chain.moves)):
         progress(number / len(batches), step)
         for group, found in answers:
