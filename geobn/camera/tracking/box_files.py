@@ -12,7 +12,7 @@ from geobn.arrays import FloatArray
 from geobn.camera.tracking.boxes import from_centres, road_user
 from geobn.errors import InputError
 from geobn.io import cells
-from geobn.io.reader import read_table
+from geobn.io.reader import HEADER_SEARCH_ROWS, read_table
 from geobn.io.sources import existing_file, is_path
 from geobn.io.table import Column, Table
 from geobn.jobs import Source
@@ -96,26 +96,29 @@ def _edges(table: Table) -> FloatArray:
 
 
 def _without_header(path: Path, encoding: str | None) -> pd.DataFrame | None:
-    """MOT or Geo-trax text under headings, or None if the file has words at its top."""
+    """MOT or Geo-trax text under headings, or None if the file has a header."""
     grid = cells.read_text(path, encoding)
     rows = grid.cells[grid.cells.ne("").any(axis=1)]
-    first = [cell for cell in rows.iloc[0] if cell]
-    if len(first) == 1 and len(first[0].split()) > 1:
+    if rows[1].eq("").all():
         rows = rows[0].str.split(expand=True).fillna("")
-        first = [cell for cell in rows.iloc[0] if cell]
-    if pd.to_numeric(pd.Series(first[:6]).str.replace(",", "."), errors="coerce").isna().any():
+    top = rows.head(HEADER_SEARCH_ROWS)
+    numbers = top.apply(lambda column: column.str.fullmatch(r"[-+]?\d[\d.,e+-]*")).sum(axis=1)
+    headed = any(column.find(row) for row in top.to_numpy().tolist() for column in COLUMNS[:2])
+    if headed or numbers.max() < 4:
         return None
-    if grid.unterminated and rows.iloc[-1, len(first) - 1] == "":
+    rows = rows.loc[(numbers >= 4).idxmax() :]
+    width = int(top.loc[numbers.idxmax()].ne("").sum())
+    if grid.unterminated and rows.iloc[-1, width - 1] == "":
         raise InputError(
             f"{path.name}: it ends in the middle of row {rows.index[-1]}, so it seems cut off."
         )
-    if len(first) in (12, 14):
+    if width in (12, 14):
         named = rows[list(_GEOTRAX)].rename(columns=_GEOTRAX)
         return named.assign(**{"class": named["class"].replace(_GEOTRAX_CLASSES)})
-    if 6 <= len(first) <= 10:
+    if 6 <= width <= 10:
         return rows[list(_MOT)].rename(columns=_MOT)
     raise InputError(
-        f"{path.name}: it has {len(first)} columns and no header, so is not MOT text. Head them "
+        f"{path.name}: it has {width} columns and no header, so is not MOT text. Head them "
         "frame, track, left, top, width and height."
     )
 

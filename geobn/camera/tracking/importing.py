@@ -39,7 +39,7 @@ def import_boxes(
         seconds = _video_clock(file, edges, frames, watched)
     edges = remapped(edges, clip.view.lens.ideal)
     table.reject(np.isnan(edges.sum(axis=1)), "beyond the reach of the lens's parameters")
-    ids = table.text("track")
+    ids = table.text("track").str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
     labels = table.text("class").map(lambda label: road_user(label) or label).to_numpy(str)
     if ids.isin(["", "-1"]).all():
         kept = np.flatnonzero(table.kept)
