@@ -16,7 +16,7 @@ from geobn.demo.video import DRONE, POLE, Shot, film
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from filming import CRS, ORIGIN, beside_truth, roads
 
-SEEDS = (101, 102, 103)
+SEEDS = (201, 202, 203)
 SCENES = {
     "Shaking drone, 4 lanes": (DRONE, {}),
     "Shaking drone, 4 lanes, queue": (DRONE, {"red_s": (15, 35)}),
@@ -63,7 +63,7 @@ def dresden(data: Path) -> None:
 def accuracy(folder: Path) -> None:
     for name, (shot, traffic) in SCENES.items():
         true = counted = tracks = 0
-        errors, misses = [], []
+        errors, misses, hidden = [], [], []
         for seed in SEEDS:
             street = simulate_street(70, fps=10, seed=seed, **traffic)
             film(folder / "a.mp4", street, shot, seed=seed)
@@ -71,6 +71,7 @@ def accuracy(folder: Path) -> None:
             result = geobn.track_vehicles(folder / "a.mp4", points, crs=CRS, roads=roads())
             true += street.vehicle[np.cos(street.heading) * street.x > 0].nunique()
             counted += result.traffic.vehicles.sum()
+            hidden.append(result.summary["hidden_share"])
             tracks += len(result.tracks)
             pairs = beside_truth(result, street)
             speeds = pairs.groupby("vehicle_id")[["speed", "speed_true"]].mean()
@@ -78,7 +79,8 @@ def accuracy(folder: Path) -> None:
             misses += pairs.miss_m.tolist()
         print(
             f"{name}: {true} vehicles, {counted} counted ({counted / true - 1:+.1%}), {tracks} "
-            f"tracks; speed error {np.mean(errors):.1%}, position {np.median(misses):.2f} m",
+            f"tracks; speed error {np.mean(errors):.1%}, position {np.median(misses):.2f} m, "
+            f"hidden {np.mean(hidden):.0%}",
             flush=True,
         )
 
@@ -94,7 +96,7 @@ def opencv_blobs(path: Path, every: int, size: tuple[int, int]) -> None:
             list(map(cv2.boundingRect, outlines))
 
 
-def speed(folder: Path, seconds: int = 40) -> None:
+def speed(folder: Path, seconds: int = 30) -> None:
     video, points = folder / "a.mp4", folder / "points.csv"
     for name, shot in (("drone", DRONE), ("pole", POLE)):
         film(video, simulate_street(seconds, fps=30, headway_s=3), shot)

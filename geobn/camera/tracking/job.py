@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from geobn import cluster
@@ -24,6 +25,8 @@ from geobn.io.table import rejected_rows
 from geobn.jobs import Progress, Source, no_progress, portion
 from geobn.network.graph import RoadGraph
 from geobn.network.result import Network
+
+MOST_HIDDEN = 0.2
 
 
 def track_vehicles(
@@ -170,6 +173,7 @@ def _summary(
         "classes": tracks["class"].value_counts().to_dict(),
         "median_speed_kmh": round(float(speeds.median()), 1) if len(speeds) else None,
         "trusted_share": round(float(trusted.mean()), 4) if len(trusted) else None,
+        "hidden_share": _hidden_share(timeline.rows),
         "tracks_left_out": dict(sum((Counter(each.dropped) for each in followed), Counter())),
         "camera_shift_px": round(float(max(each.largest_shift_px for each in followed)), 1),
         "cameras": [view_summary(view) for view, _, _ in timeline.cameras()],
@@ -181,6 +185,13 @@ def _summary(
     if "sightings" in results:
         summary["sightings"] = len(results["sightings"])
     return summary
+
+
+def _hidden_share(rows: pd.DataFrame) -> float:
+    """How much of the tracks' time was spent in a shared blob, seen doubtfully, or unseen."""
+    steps = rows[rows.step_s > 0]
+    seen = steps.clear & (steps.step_s < 1.5 * steps.step_s.quantile(0.9))
+    return round(float(np.average(~seen, weights=steps.step_s)), 3) if len(steps) else 0.0
 
 
 def _notices(summary: dict[str, Any], timeline: Timeline) -> list[str]:
@@ -196,6 +207,12 @@ def _notices(summary: dict[str, Any], timeline: Timeline) -> list[str]:
         notices.append(
             "All cameras are taken to start at the same moment. If they did not, put each video's "
             "start in its name: north_2024-05-17_08-15-30.mp4."
+        )
+    if summary["hidden_share"] > MOST_HIDDEN:
+        notices.append(
+            f"Vehicles were hidden, or merged with others, for {summary['hidden_share']:.0%} of "
+            "their time in view, so counts may be some percent off. Check a preview; from the side "
+            "the neural detector may do better."
         )
     if summary["paused_s"]:
         notices.append(

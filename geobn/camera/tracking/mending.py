@@ -81,10 +81,19 @@ def _queued(end: FloatArray, start: FloatArray) -> BoolArray:
 
 def doubles(rows: pd.DataFrame) -> pd.Series:
     """The rows of tracks that mostly lie on a longer one, as when a van is a car and a truck."""
-    samples = rows.groupby("track").x.transform("size").to_numpy()
-    return (
-        pd.Series(_covered(rows, samples), rows.index).groupby(rows.track).transform("mean") > 0.6
-    )
+    if rows.empty:
+        return rows.clear
+    # Gaps are filled first, since two tracks may take turns on one vehicle.
+    moments, moment = np.unique(rows.seconds, return_inverse=True)
+    key = pd.factorize(rows.track)[0] * len(moments) + moment
+    spans = pd.Series(key).groupby(rows.track.to_numpy(), sort=False).agg(["min", "max", "size"])
+    counts = (spans["max"] - spans["min"] + 1).to_numpy()
+    wanted, owner = ranges(spans["min"].to_numpy(), counts), owners(counts)
+    filled = pd.DataFrame(
+        {name: np.interp(wanted, key, rows[name]) for name in ("x", "y", "vx", "vy", "length_m")}
+    ).assign(track=spans.index[owner], seconds=moments[wanted % len(moments)])
+    covered = pd.Series(_covered(filled, spans["size"].to_numpy()[owner]))
+    return rows.track.map(covered.groupby(filled.track).mean()) > 0.6
 
 
 def phantoms(rows: pd.DataFrame) -> BoolArray:
@@ -115,7 +124,7 @@ def _covered(rows: pd.DataFrame, merit: FloatArray) -> BoolArray:
 
 
 def scraps(rows: pd.DataFrame) -> pd.Series:
-    """The rows of small blobs that touch a larger one and keep pace with it: a bonnet, a shadow."""
+    """The rows of small blobs that lie within a larger one, or touch it and keep its pace."""
     columns = ["seconds", "track", "samples", *EDGES, "vx", "vy"]
     rows = rows.assign(samples=rows.groupby("track").x.transform("size"))
     small = rows.loc[rows.length_m < SCRAP_M, columns].reset_index(names="position")
@@ -126,11 +135,16 @@ def scraps(rows: pd.DataFrame) -> pd.Series:
     touching = (
         (apart < 0.1 * np.sqrt(area(theirs))) & larger & (pairs.samples < 2 * pairs.samples_other)
     )
+    common = np.hstack([np.maximum(mine, theirs)[:, :2], np.minimum(mine, theirs)[:, 2:]])
+    within = pairs.position[(area(common) > 0.8 * area(mine)) & (area(theirs) > area(mine))]
     pairs = pairs[touching]
     mean = pairs.groupby(["track", "track_other"])[["vx", "vy", "vx_other", "vy_other"]].transform(
         "mean"
     )
     drift = np.hypot(mean.vx - mean.vx_other, mean.vy - mean.vy_other)
     keeps_pace = drift < 0.3 + 0.15 * np.hypot(mean.vx_other, mean.vy_other)
-    attached = pd.Series(rows.index.isin(pairs.position[keeps_pace]), rows.index)
-    return attached.groupby(rows.track).transform("mean") > 0.9
+    attached, inside = (
+        pd.Series(rows.index.isin(each), rows.index).groupby(rows.track).transform("mean")
+        for each in (pairs.position[keeps_pace], within)
+    )
+    return (attached > 0.9) | (inside > 0.6)
