@@ -14,10 +14,9 @@ from qgis.core import (
     QgsRelation,
     QgsRelationContext,
     QgsVectorLayer,
-    QgsVectorLayerTemporalProperties,
 )
 
-from . import results
+from . import results, timeline
 from .inputs import LAYER_MARK
 
 
@@ -33,19 +32,7 @@ def dress(layer: Any) -> None:
         manager.renameStyle(manager.currentStyle(), names[0])
         for style_id, name in zip(ids[1:count], names[1:count]):
             manager.addStyle(name, QgsMapLayerStyle(layer.getStyleFromDatabase(style_id)[0]))
-    _take_seconds_for_times(layer)
-
-
-def _take_seconds_for_times(layer: Any) -> None:
-    """The temporal controller knows only dates, so a video's seconds count from midnight."""
-    time = layer.temporalProperties()
-    index = layer.fields().indexOf(time.startField())
-    if time.isActive() and index >= 0 and layer.fields()[index].isNumeric():
-        modes = QgsVectorLayerTemporalProperties.TemporalMode
-        time.setMode(modes.ModeFeatureDateTimeStartAndEndFromExpressions)
-        instant = 'make_datetime(2000, 1, 1, 0, 0, 0) + make_interval(seconds:="{}" + {})'
-        time.setStartExpression(instant.format(time.startField(), 0))
-        time.setEndExpression(instant.format(time.endField(), 0.001))
+    timeline.take_seconds_for_times(layer)
 
 
 def relate(project: Any) -> None:
@@ -69,7 +56,7 @@ def relate(project: Any) -> None:
                     project.relationManager().addRelation(relation)
 
 
-def _rasters(result: results.Result) -> dict[str, str]:
+def rasters(result: results.Result) -> dict[str, str]:
     path = result.path
     files = {path.with_name(path.stem + end): title for end, title in result.job["rasters"].items()}
     return {str(file): title for file, title in files.items() if file.exists()}
@@ -79,7 +66,7 @@ def add_result(result: results.Result, project: Any, parent: Any) -> Any:
     """Add a written result as a group at the top of ``parent``, and return the group."""
     group = parent.insertGroup(0, result.title)
     layers = [(name, result.open(name)) for name in result.job["layers"]]
-    layers += [("", QgsRasterLayer(file, title)) for file, title in _rasters(result).items()]
+    layers += [("", QgsRasterLayer(file, title)) for file, title in rasters(result).items()]
     for name, layer in layers:
         if layer.isValid():
             dress(layer)
@@ -129,7 +116,7 @@ def load_on_completion(job: dict[str, Any], output: str, written: list[str], con
         for name, title in job["layers"].items()
         if name in written
     ]
-    entries += [(file, title, "raster", hints.Raster) for file, title in _rasters(result).items()]
+    entries += [(file, title, "raster", hints.Raster) for file, title in rasters(result).items()]
     for depth, (source, title, name, hint) in enumerate(entries):
         details = QgsProcessingContext.LayerDetails(title, context.project(), name.upper(), hint)
         details.forceName = True

@@ -11,6 +11,7 @@ from qgis.core import (
     QgsDistanceArea,
     QgsExpressionContextUtils,
     QgsFeatureRequest,
+    QgsFillSymbol,
     QgsLayoutItem,
     QgsLayoutItemLabel,
     QgsLayoutItemLegend,
@@ -20,17 +21,22 @@ from qgis.core import (
     QgsLayoutPoint,
     QgsLayoutSize,
     QgsLegendStyle,
+    QgsLineSymbol,
+    QgsMapLayerStyle,
     QgsPointXY,
     QgsPrintLayout,
     QgsProject,
     QgsProperty,
+    QgsRuleBasedRenderer,
     QgsScaleBarSettings,
     QgsTextFormat,
     QgsVectorLayer,
+    QgsWkbTypes,
 )
 from qgis.PyQt.QtGui import QFont
 
-from .results import Result
+from . import loading
+from .results import PASSING, Result, open_results
 
 PAGES = 10
 #: The closest that a page comes, so that a small site keeps its surroundings.
@@ -51,11 +57,17 @@ def top_sites(result: Result) -> list[Any]:
 def attributes(layer: Any, site: Any) -> list[dict[str, Any]]:
     """A page's text, for a layer that the toolkit has no diagnosis of."""
     lines = [
-        f"{field.displayName()}: " + (f"{value:,.2f}" if isinstance(value, float) else str(value))
+        f"{field.displayName()}: " + _cell(value)
         for field, value in zip(layer.fields(), site.attributes())
         if field.name() not in ("fid", "rank") and value not in (None, NULL, "")
     ]
     return [{"heading": f"{layer.name()}: rank {site['rank']}", "paragraphs": lines}]
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:,.{0 if abs(value) >= 100 else 2}f}" if isinstance(value, float) else str(value)
 
 
 def lay_out(result: Result, canvas: Any, sites: list[Any], notes: list[Any]) -> Any:
@@ -75,7 +87,7 @@ def lay_out(result: Result, canvas: Any, sites: list[Any], notes: list[Any]) -> 
     own = [layer for layer in result.layers.values() if layer.isSpatial()]
     map_item = _place(layout, QgsLayoutItemMap(layout), "map", 10, 24, 190, 176)
     map_item.setFrameEnabled(True)
-    map_item.setLayers(_layers(own, ranked))
+    map_item.setLayers(_layers(result, own, ranked))
     map_item.setKeepLayerSet(True)
     if own and not own[0].crs().isGeographic():
         map_item.setCrs(own[0].crs())
@@ -108,14 +120,51 @@ def _page(sections: list[dict[str, Any]]) -> list[str]:
     return [first["heading"], "\n".join(blocks)]
 
 
-def _layers(own: list[Any], ranked: Any) -> list[Any]:
-    """The result's own layers as they are ticked, over whatever else the map shows."""
-    root = QgsProject.instance().layerTreeRoot()
+def _layers(result: Result, own: list[Any], ranked: Any) -> list[Any]:
+    """The result's layers as they are ticked, over the user's own that the map shows."""
+    project = QgsProject.instance()
+    root = project.layerTreeRoot()
+    pictures = [each for each in root.layerOrder() if each.source() in loading.rasters(result)]
     ticked = [
-        each for each in own if each is ranked or root.findLayer(each).itemVisibilityChecked()
+        each
+        for each in own + pictures
+        if each is ranked or root.findLayer(each).itemVisibilityChecked()
     ]
+    others = [each for other in open_results(project) for each in other.layers.values()]
+    # Another result's roads are kept only to give lots their surroundings.
+    if not any(map(_is_lines, ticked)):
+        others = [each for each in others if not _is_lines(each)]
     shown = [each for each in root.layerOrder() if root.findLayer(each).isVisible()]
-    return ticked + [each for each in shown if each not in own]
+    left_out = [*own, *pictures, *others]
+    return ticked + [
+        each for each in shown if each not in left_out and not each.customProperty(PASSING)
+    ]
+
+
+def _is_lines(layer: Any) -> bool:
+    return (
+        isinstance(layer, QgsVectorLayer)
+        and layer.geometryType() == QgsWkbTypes.GeometryType.LineGeometry
+    )
+
+
+def _with_outline(layer: Any) -> dict[str, str]:
+    """A style override that picks out each page's own site."""
+    copy, style = layer.clone(), QgsMapLayerStyle()
+    renderer = QgsRuleBasedRenderer.convertFromRenderer(copy.renderer())
+    if _is_lines(layer):
+        symbol = QgsLineSymbol.createSimple(
+            {"color": "0,200,160,110", "width": "4", "capstyle": "flat"}
+        )
+    else:
+        symbol = QgsFillSymbol.createSimple({"style": "no", "outline_width": "0.9"})
+    symbol.symbolLayer(0).setRenderingPass(0 if _is_lines(layer) else 99)
+    renderer.rootRule().appendChild(
+        QgsRuleBasedRenderer.Rule(symbol, 0, 0, "$id = @atlas_featureid", "This page")
+    )
+    copy.setRenderer(renderer)
+    style.readFromLayer(copy)
+    return {layer.id(): style.xmlData()}
 
 
 def _place(layout: Any, item: Any, name: str, x: float, y: float, *size: float) -> Any:
@@ -153,6 +202,8 @@ def _atlas(layout: Any, map_item: Any, layer: Any, sites: list[Any]) -> None:
     atlas.setSortExpression("rank")
     atlas.setPageNameExpression("rank")
     atlas.setEnabled(True)
+    map_item.setKeepLayerStyles(True)
+    map_item.setLayerStyleOverrides(_with_outline(layer))
     map_item.setAtlasDriven(True)
     map_item.setAtlasScalingMode(QgsLayoutItemMap.AtlasScalingMode.Fixed)
     # A scale for each page suits both a point and a district.

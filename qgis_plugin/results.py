@@ -18,6 +18,8 @@ JOBS: dict[str, dict[str, Any]] = {
     job["name"]: job
     for job in json.loads(Path(__file__).with_name("jobs.json").read_text(encoding="utf-8"))
 }
+#: Marks a layer that only shows a panel's latest answer.
+PASSING = "geobn/passing"
 _LAYER_NAMES = {name for job in JOBS.values() for name in job["layers"]}
 
 
@@ -37,6 +39,12 @@ class Result:
         first = spatial[0] if spatial else self.open(next(iter(self.job["panels"].values())))
         return first.dataProvider().crs()
 
+    def input_beside(self, role: str) -> Path | None:
+        """A result keeps only its inputs' names, so this finds one only in the same folder."""
+        name = json.loads(_run_of(self.path).get("inputs", "{}")).get(role, {}).get("name", "")
+        file = self.path.parent / Path(name).name
+        return file if file.is_file() else None
+
     def open(self, name: str) -> Any:
         return QgsVectorLayer(f"{self.path}{LAYER_MARK}{name}", self.job["layers"][name], "ogr")
 
@@ -47,15 +55,19 @@ def source_of(layer: Any) -> tuple[Path | None, str | None]:
 
 
 def result_at(path: Path) -> Result | None:
-    job = _job_of(path, path.stat().st_mtime_ns) if path.is_file() else None
+    job = _run_of(path).get("job")
     return Result(path, JOBS[job]) if job in JOBS else None
 
 
+def _run_of(path: Path) -> dict[str, Any]:
+    return _read_run(path, path.stat().st_mtime_ns) if path.is_file() else {}
+
+
 @lru_cache(maxsize=256)
-def _job_of(path: Path, version: int) -> str | None:
+def _read_run(path: Path, version: int) -> dict[str, Any]:
     run = QgsVectorLayer(f"{path}{LAYER_MARK}geobn_run", "", "ogr")
-    rows = list(run.getFeatures()) if run.isValid() and "job" in run.fields().names() else []
-    return str(rows[0]["job"]) if rows else None
+    rows = list(run.getFeatures()) if run.isValid() else []
+    return dict(zip(run.fields().names(), rows[0].attributes())) if rows else {}
 
 
 def open_results(project: Any) -> list[Result]:

@@ -209,11 +209,17 @@ def test_only_the_piece_with_planted_short_gaps_gets_a_countermeasure():
     random = np.random.default_rng(0)
     attempts = pd.DataFrame(random.gamma(4, 3, (900, 2)), columns=["room", "angle"])
     attempts["piece_id"] = np.arange(900) % 30
-    assert find(attempts).empty
+    risk = pd.DataFrame({"piece_id": range(30), "attempts": 30, "vehicle_km": 10.0})
+    assert find(attempts, risk).empty
     attempts.loc[attempts.piece_id == 7, "room"] /= 3
-    ((piece, evidence),) = find(attempts)[["piece_id", "evidence"]].to_numpy()
+    ((piece, evidence),) = find(attempts, risk)[["piece_id", "evidence"]].to_numpy()
     assert piece == 7
     assert "of room" in evidence
+    risk.loc[3, "vehicle_km"] = 3
+    assert (
+        "10.0 attempts per vehicle-km here"
+        in find(attempts, risk).set_index("piece_id").evidence[3]
+    )
 
 
 def test_a_result_of_another_method_is_traced_as_it_lists_its_routes(town, tmp_path):

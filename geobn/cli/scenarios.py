@@ -33,9 +33,11 @@ class Model(Protocol):
 
 def what_if(model: Model, given: dict[str, str], shapes: bool) -> dict[str, Any]:
     network = model.network
-    graph = nx.DiGraph(network.edges)
-    # Causes first, and last the variables that have no arcs.
-    names = [*nx.lexicographical_topological_sort(graph), *sorted(set(network.names) - set(graph))]
+    graph = nx.Graph(network.edges)
+    graph.add_nodes_from(network.names)
+    # The outcomes first, then what bears most directly on them.
+    steps = nx.multi_source_dijkstra_path_length(graph, set(model.outcomes) & set(graph))
+    names = sorted(graph, key=lambda name: (steps.get(name, len(graph)), not graph[name], name))
     nodes = [
         {
             "name": name,

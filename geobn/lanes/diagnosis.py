@@ -1,10 +1,12 @@
 """What sets the attempts on a piece of road apart, and the treatments that this points to."""
 
 from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control, hypergeom
+from scipy.stats import binom, false_discovery_control, hypergeom
 
 FALSE_DISCOVERIES = 0.05
 LEAST_ATTEMPTS = 4
@@ -43,12 +45,28 @@ FACTORS = (
         "Meter the traffic upstream, or move the lane changes to a less crowded stretch.",
     ),
 )  # fmt: skip
+SPREAD_OUT = "Spread the lane changes over a longer stretch, with earlier signs or a longer weave."
 _COLUMNS = ["piece_id", "evidence", "measure", "p_value"]
 
 
-def find(attempts: pd.DataFrame) -> pd.DataFrame:
+def _busy(pieces: pd.DataFrame) -> list[tuple[Any, ...]]:
+    """A binomial test of each piece's attempts against its share of the distance driven."""
+    attempts, km = pieces.attempts.sum(), pieces.vehicle_km.sum()
+    tested = pieces[
+        (pieces.attempts >= LEAST_ATTEMPTS) & pieces.vehicle_km.between(0, km, "neither")
+    ]
+    chances = binom.sf(tested.attempts - 1, attempts, tested.vehicle_km / km)
+    evidence = [
+        f"Frequent lane changes: {row.attempts / row.vehicle_km:.1f} attempts per vehicle-km here, "
+        f"against {(attempts - row.attempts) / (km - row.vehicle_km):.1f} elsewhere"
+        for row in tested.itertuples()
+    ]
+    return list(zip(tested.piece_id, evidence, repeat(SPREAD_OUT), chances, strict=False))
+
+
+def find(attempts: pd.DataFrame, risk: pd.DataFrame) -> pd.DataFrame:
     """Fisher's exact test of each piece against the rest, over every piece and factor."""
-    tests = []
+    tests = _busy(risk)
     for factor in FACTORS:
         values = attempts.get(factor.variable, pd.Series(dtype=float)).dropna()
         # An infinite value is a missing neighbour, which is never the risky end.

@@ -30,7 +30,7 @@ class Pieces:
 
     @cached_property
     def findings(self) -> pd.DataFrame:
-        return diagnosis.find(self.attempts)
+        return diagnosis.find(self.attempts, self.stored["risk"])
 
     def inspect(self, fid: int) -> list[Section]:
         piece, pieces = self.stored.feature("risk", fid), self.stored["risk"]

@@ -51,6 +51,8 @@ class Style:
     points: bool = False
     #: Filled, with an outline that keeps small ones visible from afar.
     polygons: bool = False
+    #: In QGIS, leave polygons unfilled, because a picture lies beneath.
+    hollow: bool = False
     #: Draw a line to the right of the road, by its ``direction``, so that both ways show.
     by_direction: bool = False
     label_field: str | None = None

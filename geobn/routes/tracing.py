@@ -209,6 +209,8 @@ class Tracer:
         )
         seen = shapely.multipoints([spots[each] for each in {*gaps.from_camera, *gaps.to_camera}])
         text = "It was seen only at the cameras. The lines are inference, not evidence."
+        if gaps.vehicle_id[0].startswith("trip "):
+            text += " Times are rounded to the quarter hour."
         title, columns = f"Journey of {gaps.vehicle_id[0]}", ["Left", "Between", "Chance"]
         return _answer(title, text, columns, rows, shapes, as_drawing(steps, STEPS, {}), seen)
 
@@ -218,7 +220,7 @@ class Tracer:
         stamps = pd.to_datetime(times, format="ISO8601")
         if stamps.dt.tz and (zone := self.stored.summary["period"]["timezone"]):
             stamps = stamps.dt.tz_convert(zone)
-        return list(stamps.dt.strftime("%d %b %H:%M:%S"))
+        return list(stamps.dt.strftime("%d %b %H:%M" + (":%S" if stamps.dt.second.any() else "")))
 
     def _click(self, at: list[float], reach: float) -> _Click:
         placed = self.cameras[self.cameras.segment_id.notna()]
@@ -275,11 +277,10 @@ class Tracer:
         return shapes, whole - from_m - length[closing] + to_m
 
     def _via(self, fan: Fan, row: int) -> str:
-        """The street that most sets a route apart from the others."""
+        """The street that most sets a route apart from the likelier ones."""
         links = fan.paths.take(np.array([row])).steps
         own = self.lines.length[links] * (1.001 - fan.of_link[links])
-        if row:
-            own *= ~np.isin(links, fan.paths.take(np.array([0])).steps)
+        own *= ~np.isin(links, fan.paths.take(np.arange(row)).steps)
         by_name = (
             pd.Series(own).groupby(self.links.name.array[links]).sum().drop("", errors="ignore")
         )

@@ -60,16 +60,25 @@ class CameraPanel(Panel):
         self.marks = self.own(Highlight(self.canvas, "#1f2933", 2, "#ffd23f"))
         self.scratch: Any = None
         self.drapes = itertools.count()
-        self.image = ""
+        self.image = self.resumed = ""
+        self.views: list[results.Result] = []
         self.points: list[dict[str, Any]] = []
         #: The half of a pair that has been clicked so far.
         self.half: dict[str, float] = {}
         self.options: dict[str, Any] = {}
         self._show()
 
+    def offer(self, found: list[results.Result]) -> None:
+        self.views = [each for each in found if each.job["name"] == "camera"]
+
     def enter(self) -> None:
         self.pointer.point(bool(self.image))
         self._calibrate()
+        # With nothing in hand, carry on from a calibration that is open.
+        for view in self.views:
+            if not self.file.filePath() and (image := view.input_beside("image")):
+                self.resumed = str(view.path)
+                self.file.setFilePath(str(image))
 
     def leave(self) -> None:
         self.desk.worker.forget(self.title)
@@ -87,11 +96,11 @@ class CameraPanel(Panel):
 
     def _file_changed(self, path: str) -> None:
         # While a name is being typed, it is not yet one to complain of.
-        if not self.file.lineEdit().hasFocus():
+        if self.resumed or not self.file.lineEdit().hasFocus():
             self._choose_frame()
 
     def _choose_frame(self) -> None:
-        image = self.file.filePath()
+        image, points, self.resumed = self.file.filePath(), self.resumed, ""
 
         def opened(png: str) -> None:
             size = self.view.sceneRect()
@@ -101,22 +110,28 @@ class CameraPanel(Panel):
             if size != self.view.sceneRect():
                 self.points, self.half = [], {}
             self.options["camera_id"] = Path(image).stem
-            self.enter()
+            if self.isVisible():
+                self.enter()
+            if points:
+                self._read_points(points)
 
         if image and image != self.image:
             self.desk.worker.ask("frame", "frame", {"image": image}, opened, self.desk.warn)
 
-    def _choose_points(self) -> None:
+    def _read_points(self, source: str) -> None:
         def opened(answer: dict[str, Any]) -> None:
             self.points, self.options, self.half = answer["points"], answer["options"], {}
             zoom_to(self.canvas, self._places().boundingBox().scaled(1.6), self._crs())
             self._calibrate()
 
+        crs = crs_text(QgsProject.instance().crs())
+        self.ask("read_points", opened, image=self.image, source=source, crs=crs)
+
+    def _choose_points(self) -> None:
         kinds = "Control points (*.gpkg *.points *.otrfpts *.csv *.xlsx);;All files (*)"
         folder = str(Path(self.image).parent)
         if source := QFileDialog.getOpenFileName(self, "Open control points", folder, kinds)[0]:
-            crs = crs_text(QgsProject.instance().crs())
-            self.ask("read_points", opened, image=self.image, source=source, crs=crs)
+            self._read_points(source)
 
     def _pick_pixel(self, x: float, y: float) -> None:
         self.pointer.point()

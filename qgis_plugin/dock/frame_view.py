@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from qgis.PyQt.QtCore import QPointF, QRectF, Qt, pyqtSignal
-from qgis.PyQt.QtGui import QColor, QPainter, QPen, QPixmap, QPolygonF
+from qgis.PyQt.QtGui import QColor, QPainter, QPainterPath, QPen, QPixmap, QPolygonF
 from qgis.PyQt.QtWidgets import QGraphicsScene, QGraphicsView
 
 # Any further, and the press was the start of a drag.
@@ -82,9 +82,11 @@ class FrameView(QGraphicsView):
         painter.drawPolygon(onto.map(QPolygonF([QPointF(*pixel) for pixel in self.outline])))
         for x, y, label, colour in self.marks:
             spot = onto.map(QPointF(x, y))
-            for ink, width, shadow in (("black", 3.5, 1), (colour, 1.5, 0)):
-                painter.setPen(QPen(QColor(ink), width))
-                painter.drawEllipse(spot, 5, 5)
-                painter.drawText(spot + QPointF(8 + shadow, shadow - 5), label)
-            painter.drawPoint(spot)
+            ring, text = QPainterPath(), QPainterPath()
+            ring.addEllipse(spot, 5, 5)
+            text.addText(spot + QPointF(8, -4), self.font(), label)
+            for path in (ring, text):
+                painter.strokePath(path, QPen(QColor("black"), 3))
+            painter.strokePath(ring, QPen(QColor(colour), 1.5))
+            painter.fillPath(text, QColor("white"))
         painter.restore()

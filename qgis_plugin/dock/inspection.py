@@ -27,7 +27,7 @@ class InspectPanel(Panel):
         self.page.document().setDocumentMargin(8)
         self.column.addWidget(self.pointer)
         self.column.addWidget(self.page)
-        self.outline = self.own(Highlight(self.canvas, "#00a080", 3))
+        self.outline = self.own(Highlight(self.canvas, "#9000c8a0", 9))
         self.results: list[Result] = []
         self.shown: Result | None = None
 

@@ -5,7 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from qgis.PyQt.QtCore import QPointF, QRectF, Qt, pyqtSignal
-from qgis.PyQt.QtGui import QColor, QFont, QPainter, QPainterPath, QPen, QPolygonF
+from qgis.PyQt.QtGui import (
+    QColor,
+    QFont,
+    QFontMetrics,
+    QPainter,
+    QPainterPath,
+    QPen,
+    QPolygonF,
+    QTextOption,
+)
 from qgis.PyQt.QtWidgets import QWidget
 
 BLUE, ORANGE, RED, INK, GREY = map(QColor, ("#0072b2", "#e69f00", "#b8321a", "#1f2933", "#8a949d"))
@@ -43,18 +52,29 @@ class NetworkView(QWidget):
         self.nodes, self.arcs, self.given = nodes, arcs, given
         if not given:
             self.usual = {node["name"]: node["chances"] for node in nodes}
-        bottoms = [box.bottom() for box in self.boxes().values()]
-        self.setMinimumHeight(int(max(bottoms, default=0)) + MARGIN)
+        self.resizeEvent(None)
         self.update()
 
     def _line(self) -> int:
         return int(self.fontMetrics().height()) + 2
 
+    def _head(self, node: dict[str, Any]) -> int:
+        """The height of a title, which may take two lines."""
+        room = (self.width() - GUTTER) / 2 - MARGIN - 10
+        wide = QFontMetrics(self._bold()).horizontalAdvance(node["label"]) > room
+        return self._line() * (2 if wide else 1) + 2
+
+    def _bold(self) -> Any:
+        font = QFont(self.font())
+        font.setBold(True)
+        return font
+
     def boxes(self) -> dict[str, Any]:
-        """Each node goes under the shorter column, so causes stay above their effects."""
+        """Each node in turn goes under the shorter column."""
         width, tops, boxes = (self.width() - GUTTER) / 2 - MARGIN, [MARGIN, MARGIN], {}
         for node in self.nodes:
-            side, height = tops.index(min(tops)), self._line() * (len(node["states"]) + 1) + 6
+            side = tops.index(min(tops))
+            height = self._head(node) + self._line() * len(node["states"]) + 4
             boxes[node["name"]] = QRectF(
                 MARGIN + side * (width + GUTTER), tops[side], width, height
             )
@@ -62,15 +82,18 @@ class NetworkView(QWidget):
         return boxes
 
     def bars(self) -> dict[tuple[str, str], Any]:
-        boxes, line = self.boxes(), self._line()
-        return {
-            (node["name"], state): QRectF(
-                box.left() + 3, box.top() + 4 + line * (number + 1), box.width() - 6, line - 1
-            )
-            for node in self.nodes
-            for box in [boxes[node["name"]]]
-            for number, state in enumerate(node["states"])
-        }
+        bars, line = {}, self._line()
+        for node, box in zip(self.nodes, self.boxes().values()):
+            top = box.top() + self._head(node) + 2
+            for number, state in enumerate(node["states"]):
+                bar = QRectF(box.left() + 3, top + line * number, box.width() - 6, line - 1)
+                bars[node["name"], state] = bar
+        return bars
+
+    def resizeEvent(self, event: Any) -> None:
+        self.setMinimumHeight(
+            int(max((b.bottom() for b in self.boxes().values()), default=0)) + MARGIN
+        )
 
     def _bar_at(self, event: Any) -> tuple[str, str] | None:
         spot = QPointF(event.pos())
@@ -129,13 +152,11 @@ class NetworkView(QWidget):
         painter.setPen(QPen(colour, 1))
         painter.setBrush(QColor("white"))
         painter.drawRoundedRect(box, 3, 3)
-        head = QRectF(box.left(), box.top(), box.width(), self._line() + 2)
+        head = QRectF(box.left(), box.top(), box.width(), self._head(node))
         painter.fillRect(head, colour)
-        bold = QFont(self.font())
-        bold.setBold(True)
-        painter.setFont(bold)
+        painter.setFont(self._bold())
         painter.setPen(INK if name in self.given else QColor("white"))
-        self._write(painter, head.adjusted(6, 0, -4, 0), node["label"])
+        painter.drawText(head.adjusted(6, 0, -4, 0), node["label"], QTextOption(_LEFT))
         painter.setFont(self.font())
         painter.setPen(INK)
         usual = self.usual.get(name) if self.given and name not in self.given else None
@@ -143,14 +164,14 @@ class NetworkView(QWidget):
             bar = bars[name, state]
             painter.fillRect(bar, QColor("#f3f5f7"))
             painter.fillRect(bar.adjusted(0, 0, (chance - 1) * bar.width(), 0), _pale(colour, 85))
-            if usual:
+            if usual and abs(usual[number] - chance) >= 0.02:
                 x = bar.left() + usual[number] * bar.width()
-                painter.fillRect(QRectF(x - 1, bar.bottom() - 4, 2, 4), INK)
+                painter.fillRect(QRectF(x - 1, bar.bottom() - 2, 2, 3), INK)
             room = self.fontMetrics().horizontalAdvance(_percent(chance)) + 6
             self._write(painter, bar.adjusted(3, 0, -room, 0), state)
-            painter.drawText(bar.adjusted(0, 0, -2, 0), _RIGHT, _percent(chance))
+            painter.drawText(bar.adjusted(0, 0, -2, 0), _percent(chance), QTextOption(_RIGHT))
 
     @staticmethod
     def _write(painter: Any, room: Any, text: str) -> None:
         cut = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(room.width()))
-        painter.drawText(room, _LEFT, cut)
+        painter.drawText(room, cut, QTextOption(_LEFT))

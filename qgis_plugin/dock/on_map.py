@@ -23,9 +23,10 @@ from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QPushButton
 from qgis.PyQt.QtXml import QDomDocument
 
+from ..results import PASSING
+
 #: How far a click may miss.
 REACH_PX = 8
-PASSING = "geobn/passing"
 
 
 class Pointer(QPushButton):

@@ -145,11 +145,11 @@ class StartPanel(Panel):
 
     def _play(self) -> None:
         if result := self.chooser.result():
-            layers = timeline.timed_layers(result)
-            node = QgsProject.instance().layerTreeRoot().findLayer(layers[0])
+            layer = timeline.timed_layers(result)[0]
+            node = QgsProject.instance().layerTreeRoot().findLayer(layer)
             node.setItemVisibilityCheckedParentRecursive(True)
-            zoom_to(self.canvas, layers[0].extent(), layers[0].crs())
-            timeline.play(layers, self.desk.iface)
+            zoom_to(self.canvas, layer.extent(), layer.crs())
+            timeline.play(layer, self.desk.iface)
 
     def _lay_out(self) -> None:
         result = self.chooser.result()

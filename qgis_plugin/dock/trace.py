@@ -130,7 +130,9 @@ class TracePanel(Panel):
 
     def _show(self, answer: dict[str, Any]) -> None:
         self._tell(answer["title"], answer["text"], answer["table"])
-        if self.sketch.layer() is None:
+        if self.veil.layer() is None:
+            # The sketch must come above it.
+            self.sketch.remove()
             self.veil.show()
         self.sketch.show(answer["title"], answer["drawing"], self.crs)
         self.marks.show(geometry(answer["marks"]), self.crs)

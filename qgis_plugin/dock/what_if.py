@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from qgis.core import QgsProject, QgsVectorLayer
+from qgis.core import QgsGeometry, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtWidgets import QPushButton, QScrollArea
 
 from .. import loading
@@ -107,8 +107,11 @@ class WhatIfPanel(Panel):
 
     def _bring_into_view(self, crs: Any) -> None:
         on_map, view = self.canvas.mapSettings().destinationCrs(), self.canvas.extent()
-        if not any(moved(shape, crs, on_map).intersects(view) for shape in self.sketch.shapes):
-            zoom_to(self.canvas, self.sketch.layer().extent(), crs)
+        whole = self.sketch.layer().extent()
+        box = moved(QgsGeometry.fromRect(whole), crs, on_map).boundingBox()
+        small = box.width() < view.width() / 3 and box.height() < view.height() / 3
+        if small or not any(moved(s, crs, on_map).intersects(view) for s in self.sketch.shapes):
+            zoom_to(self.canvas, whole, crs)
 
     def _save(self) -> None:
         result, title = self.chooser.result(), self._title()

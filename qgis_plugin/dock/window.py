@@ -13,7 +13,6 @@ from .. import environment, results
 from .camera import CameraPanel
 from .desk import Desk
 from .inspection import InspectPanel
-from .on_map import PASSING
 from .start import StartPanel
 from .trace import TracePanel
 from .what_if import WhatIfPanel
@@ -83,7 +82,7 @@ class Dock(QgsDockWidget):
         """A project saved while an answer was showing has only its empty layer."""
         project = QgsProject.instance()
         for layer_id, layer in project.mapLayers().items():
-            if layer.customProperty(PASSING):
+            if layer.customProperty(results.PASSING):
                 project.removeMapLayer(layer_id)
 
     def shut_down(self) -> None:

@@ -24,7 +24,7 @@
       </layer>
     {% elif style.polygons %}
       <layer class="SimpleFill" enabled="1" pass="{{ loop.index0 }}">
-        {{ options({"color": "#99" + rule.colour[1:], "style": "solid", "outline_color": rule.colour,
+        {{ options({"color": "#99" + rule.colour[1:], "style": "no" if style.hollow else "solid", "outline_color": rule.colour,
                     "outline_width": rule.size_mm / 2, "outline_width_unit": "MM", "joinstyle": "round"}) }}
       </layer>
     {% else %}

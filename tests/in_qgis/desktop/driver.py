@@ -7,7 +7,7 @@ import time
 import traceback
 
 import qgis.utils
-from qgis.core import QgsApplication, QgsCoordinateTransform, QgsProject
+from qgis.core import QgsApplication, QgsCoordinateTransform, QgsFeatureRequest, QgsProject
 from qgis.PyQt.QtCore import QEvent, QEventLoop, QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QAbstractButton, QDockWidget, QFileDialog, QLineEdit
@@ -163,3 +163,31 @@ def photograph(path, widget=None):
     iface.messageBar().clearWidgets()
     pause(0.3)
     (widget or iface.mainWindow()).grab().save(str(path))
+
+
+def first(layer, where="true", order="fid", ascending=True):
+    request = QgsFeatureRequest().setFilterExpression(where).addOrderBy(order, ascending)
+    return next(layer.getFeatures(request))
+
+
+def midpoint(feature):
+    return feature.geometry().interpolate(feature.geometry().length() / 2).asPoint()
+
+
+def click_cameras(dock, path):
+    cameras = result_of("routes").layers["cameras"]
+    for end in ("from_camera", "to_camera"):
+        camera = first(cameras, f"camera_id = '{path[end]}'")
+        click_map(dock, camera.geometry().asPoint(), cameras.crs())
+
+
+def choose(chooser, result):
+    click(chooser)
+    view = chooser.view()
+    wait_until(view.isVisible)
+    pause(0.2)
+    click(
+        view.viewport(),
+        view.visualRect(view.model().index(chooser.findText(result.title), 0)).center(),
+    )
+    assert chooser.result().path == result.path

@@ -6,6 +6,7 @@ import time
 
 import driver
 import pytest
+from driver import click_cameras, first, midpoint
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFeatureRequest,
@@ -16,22 +17,6 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QPointF
 from qgis.PyQt.QtGui import QColor, QImage, QPolygonF, QTransform
 from qgis.utils import iface
-
-
-def first(layer, where="true", order="fid", ascending=True):
-    request = QgsFeatureRequest().setFilterExpression(where).addOrderBy(order, ascending)
-    return next(layer.getFeatures(request))
-
-
-def midpoint(feature):
-    return feature.geometry().interpolate(feature.geometry().length() / 2).asPoint()
-
-
-def click_cameras(dock, path):
-    cameras = driver.result_of("routes").layers["cameras"]
-    for end in ("from_camera", "to_camera"):
-        camera = first(cameras, f"camera_id = '{path[end]}'")
-        driver.click_map(dock, camera.geometry().asPoint(), cameras.crs())
 
 
 def test_demo_opens_every_result_once_grouped_and_related(dock, demo, project):
@@ -151,7 +136,7 @@ def test_a_lot_shows_its_evidence_and_countermeasures(dock, demo):
 def test_darkness_moves_the_unlit_lots_up_and_the_scenario_is_saved(dock, demo, project, tmp_path):
     layers = driver.result_of("parking").layers
     panel = driver.turn_to(dock, "What if")
-    panel.chooser.setCurrentIndex(panel.chooser.findText(driver.result_of("parking").title))
+    driver.choose(panel.chooser, driver.result_of("parking"))
     driver.settle(dock)
 
     def ranks(layer):
@@ -175,6 +160,31 @@ def test_darkness_moves_the_unlit_lots_up_and_the_scenario_is_saved(dock, demo, 
     driver.turn_to(dock, "Start")
     assert panel.sketch.layer() is None
     assert project.layerTreeRoot().findLayer(layers["sites"]).isVisible()
+
+
+def test_a_road_piece_is_inspected_and_a_short_gap_darkens_the_map(dock, demo):
+    lanes = driver.result_of("lanes")
+    risk = lanes.layers["risk"]
+    worst = first(risk, "rank = 1")
+    driver.look_at(dock, worst.geometry().boundingBox(), risk.crs(), 4)
+    panel = driver.turn_to(dock, "Inspect")
+    driver.click_map(dock, midpoint(worst), risk.crs())
+    assert "Ranked 1 of" in panel.page.toPlainText()
+    assert f"{worst['attempts']} attempts" in panel.page.toPlainText()
+
+    panel = driver.turn_to(dock, "What if")
+    driver.choose(panel.chooser, lanes)
+    driver.settle(dock)
+
+    def total():
+        return sum(piece["risk"] or 0 for piece in panel.sketch.layer().getFeatures())
+
+    usual, room = total(), next(node for node in panel.view.nodes if node["name"] == "room")
+    driver.click_state(dock, "room", room["states"][0])
+    assert total() > 1.2 * usual
+    driver.press(panel, "Clear evidence")
+    driver.settle(dock)
+    assert total() == usual
 
 
 def test_clicked_pairs_calibrate_a_view_and_name_the_blunder(dock, project, tmp_path):

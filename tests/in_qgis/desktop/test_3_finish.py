@@ -6,7 +6,12 @@ from pathlib import Path
 import driver
 import pytest
 import qgis.utils
-from qgis.core import QgsApplication, QgsLayoutExporter, QgsVectorLayer
+from qgis.core import (
+    QgsApplication,
+    QgsLayoutExporter,
+    QgsVectorLayer,
+    QgsVectorLayerTemporalContext,
+)
 from qgis.PyQt.QtGui import QImage
 from qgis.PyQt.QtWidgets import QDockWidget, QToolBar
 from qgis.utils import iface
@@ -92,7 +97,7 @@ def test_form_loads_a_styled_map(dock, demo, project, tmp_path):
 
 def test_layout_has_a_page_for_each_top_site(dock, demo, project, tmp_path):
     result, chooser = driver.result_of("parking"), dock.start.chooser
-    chooser.setCurrentIndex(chooser.findText(result.title))
+    driver.choose(chooser, result)
     driver.press(dock, "Print layout")
     driver.wait_until(iface.openLayoutDesigners)
     (layout,) = project.layoutManager().printLayouts()
@@ -112,6 +117,29 @@ def test_layout_has_a_page_for_each_top_site(dock, demo, project, tmp_path):
     settings.dpi = 100
     assert QgsLayoutExporter(layout).exportToImage(str(tmp_path / "page.png"), settings) == 0
     atlas.endRender()
+
+
+def test_risk_offers_its_second_style(dock, demo):
+    risk = driver.result_of("lanes").layers["risk"]
+    assert '"risk"' in risk.renderer().rootRule().children()[-1].filterExpression()
+    assert risk.styleManager().setCurrentStyle("Probability of failure")
+    assert '"p_fail"' in risk.renderer().rootRule().children()[-1].filterExpression()
+
+
+def test_play_steps_through_the_trajectories(dock, demo):
+    track, controller = driver.result_of("track"), iface.mapCanvas().temporalController()
+    driver.choose(dock.start.chooser, track)
+    driver.press(dock, "Play")
+    driver.wait_until(lambda: controller.currentFrameNumber() >= 2)
+    controller.pause()
+    points, frame = track.layers["trajectories"], controller.dateTimeRangeForFrameNumber(2)
+    context = QgsVectorLayerTemporalContext()
+    context.setLayer(points)
+    shown = list(points.getFeatures(points.temporalProperties().createFilterString(context, frame)))
+    assert 0 < len(shown) < points.featureCount() / 5
+    assert iface.layerTreeView().layerTreeModel().rootGroup().findLayer(points).isVisible()
+    controller.setNavigationMode(type(controller).NavigationMode.NavigationOff)
+    iface.mainWindow().findChild(QDockWidget, "Temporal Controller").hide()
 
 
 def test_unloading_leaves_nothing_behind(dock, demo, project):
