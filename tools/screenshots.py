@@ -79,8 +79,8 @@ def demo(dock, folder):
     driver.pause(2)
     driver.photograph(folder / "qgis-play.png")
     driver.press(dock, "Parking crash diagnosis")
-    dock.start.form.resize(950, 760)
-    driver.photograph(folder / "qgis-form.png", dock.start.form)
+    dock.start.forms[-1].resize(950, 760)
+    driver.photograph(folder / "qgis-form.png", dock.start.forms[-1])
 
 
 def main(arguments):

@@ -27,6 +27,7 @@ class StartPanel(Panel):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
+        self.forms: list[Any] = []
         self.state = text_label()
         self.set_up_button = QPushButton(clicked=self.set_up)
         self.demo = QPushButton("Open the demo", clicked=self.open_demo)
@@ -134,8 +135,16 @@ class StartPanel(Panel):
     def _open_form(self) -> None:
         from qgis import processing
 
-        self.form = processing.createAlgorithmDialog(f"geobn:{self.sender().objectName()}")
-        self.form.show()
+        form = processing.createAlgorithmDialog(f"geobn:{self.sender().objectName()}")
+        # QGIS crashes if Python lets go of a form that is still open.
+        self.forms.append(form)
+        form.destroyed.connect(lambda: self.forms.remove(form))
+        form.show()
+
+    def shut_down(self) -> None:
+        super().shut_down()
+        for form in list(self.forms):
+            form.close()
 
     def _open_report(self) -> None:
         if result := self.chooser.result():

@@ -62,6 +62,18 @@ def test_temporary_and_delimited_layers_give_the_same_gaps(town, project):
     assert run("geobn:routes", layers)[1] == run("geobn:routes", town)[1]
 
 
+def test_a_folder_stands_in_for_a_file(town, tmp_path):
+    header, *rows = Path(town["SIGHTINGS"]).read_text().splitlines()
+    for half in (0, 1):
+        (tmp_path / f"{half}.csv").write_text("\n".join([header, *rows[half::2], ""]))
+    values = town | {"SIGHTINGS": None}
+    assert run("geobn:routes", values | {"SIGHTINGS_FOLDER": str(tmp_path)})[1]["sightings"] == len(
+        rows
+    )
+    with pytest.raises(QgsProcessingException, match="Sightings: choose a file or a folder"):
+        run("geobn:routes", values)
+
+
 def test_filters_selections_and_unsaved_edits_count(town, project):
     roads = QgsVectorLayer(town["ROADS"])
     project.addMapLayer(roads)

@@ -8,7 +8,7 @@ from pathlib import Path
 import driver
 import pytest
 from qgis import processing
-from qgis.core import QgsApplication, QgsProcessingException, QgsVectorLayer
+from qgis.core import QgsApplication, QgsExpression, QgsProcessingException, QgsVectorLayer
 from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtWidgets import QDialogButtonBox, QMessageBox, QWidget
 from qgis.utils import iface
@@ -93,6 +93,11 @@ def test_every_algorithm_runs_on_the_demos_inputs(demo, project):
         mapped = [layer for layer in result.layers.values() if layer.isSpatial()]
         assert sum(layer.featureCount() for layer in mapped) > 0
         assert all(layer.renderer().type() == "RuleRenderer" for layer in mapped)
-        assert all(layer.mapTipTemplate() for layer in mapped)
+        for layer in filter(QgsVectorLayer.featureCount, mapped):
+            context = layer.createExpressionContext()
+            context.setFeature(next(layer.getFeatures()))
+            tip = QgsExpression.replaceExpressionText(layer.mapTipTemplate(), context)
+            assert "<b>" in tip
+            assert "[%" not in tip
         titles = {layer.name() for layer in project.mapLayers().values()}
         assert set(job["rasters"].values()) <= titles

@@ -43,7 +43,7 @@ def test_two_cameras_fan_out_into_the_results_own_routes(dock, demo):
     assert (
         panel.heading.text() == f"From camera {best['from_camera']} to camera {best['to_camera']}"
     )
-    chance, km, _ = driver.rows_of(panel.table)[0]
+    chance, km = driver.rows_of(panel.table)[0][:2]
     assert float(chance[:-1]) == pytest.approx(100 * best["probability"], abs=5)
     assert float(km) == pytest.approx(best["length_m"] / 1000, abs=0.01)
     assert len({feature["probability"] for feature in panel.sketch.layer().getFeatures()}) > 2
@@ -70,7 +70,9 @@ def test_any_two_places_are_traced_in_a_project_of_another_crs(dock, demo, proje
 
 def test_a_road_names_the_pairs_that_use_it(dock, demo):
     panel, layers = driver.turn_to(dock, "Trace"), driver.result_of("routes").layers
-    spot = midpoint(first(layers["flows"], "observed", "expected_vehicles", False))
+    road = first(layers["flows"], "observed", "expected_vehicles", False).geometry()
+    # Away from its middle, where a camera ends some paths and starts others.
+    spot = road.interpolate(road.length() / 5).asPoint()
     driver.press(panel, "Over a road")
     driver.click_map(dock, spot, layers["flows"].crs())
     start, end, vehicles, _ = driver.rows_of(panel.table)[0]

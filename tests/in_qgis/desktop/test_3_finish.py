@@ -1,5 +1,6 @@
 """Forms, print layouts, running again, and unloading."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def run_form(form):
 def open_form(dock, title):
     driver.press(driver.turn_to(dock, "Start"), title)
     driver.pause(0.5)
-    form = dock.start.form
+    form = dock.start.forms[-1]
     form.setGeometry(100, 40, 1000, 820)
     driver.pause(0.2)
     return form, form.mainWidget()
@@ -149,19 +150,23 @@ def test_unloading_leaves_nothing_behind(dock, demo, project):
         names = [each.text() for each in actions + iface.pluginMenu().actions()]
         return [*names, *(each.objectName() for each in window.findChildren(QDockWidget))]
 
-    layers = project.count()
+    layers, forms = project.count(), dock.start.forms
+    for _ in range(2):
+        open_form(dock, "Road network")[0].setGeometry(0, 100, 700, 500)
+    gc.collect()
     driver.turn_to(dock, "What if")
     assert project.count() == layers + 1
     assert furniture().count("geobn") == 3
     request = {"job": "demo", "output": str(demo / "again"), "overwrite": True}
     dock.desk.run_job("A long job", lambda _: request, print)
-    driver.wait_until(lambda: dock.desk.bar.value() > 0)
+    driver.wait_until(lambda: dock.desk.message.text() != "A long job")
     assert len(children()) == 2
 
     assert qgis.utils.unloadPlugin(driver.PLUGIN)
     assert not children()
     driver.pause(0.3)
     assert "geobn" not in furniture()
+    assert not forms
     assert QgsApplication.processingRegistry().providerById("geobn") is None
     assert project.count() == layers
     project.clear()
