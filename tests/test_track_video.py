@@ -247,10 +247,13 @@ def test_from_video_to_a_risk_map(tmp_path):
 
 
 def test_a_cluster_gives_the_same_result(batch):
-    folder, streets, alone = batch
+    folder, streets, _ = batch
+    options = {"crs": CRS, "roads": streets, "until_s": 4}
+    alone = geobn.track_vehicles(folder, folder, **options)
     with local_cluster() as cluster:
-        options = {"crs": CRS, "roads": streets, "scheduler": cluster.scheduler_address}
-        shared_out = geobn.track_vehicles(folder, folder, **options)
+        address = cluster.scheduler_address
+        shared_out = geobn.track_vehicles(folder, folder, scheduler=address, **options)
+    assert len(alone.tracks)
     for name, layer in alone.layers.items():
         pd.testing.assert_frame_equal(layer, shared_out.layers[name])
 
