@@ -23,8 +23,7 @@ def take_seconds_for_times(layer: Any) -> None:
     time = layer.temporalProperties()
     index = layer.fields().indexOf(time.startField())
     if time.isActive() and index >= 0 and layer.fields()[index].isNumeric():
-        modes = QgsVectorLayerTemporalProperties.TemporalMode
-        time.setMode(modes.ModeFeatureDateTimeStartAndEndFromExpressions)
+        time.setMode(QgsVectorLayerTemporalProperties.ModeFeatureDateTimeStartAndEndFromExpressions)
         instant = 'make_datetime(2000, 1, 1, 0, 0, 0) + make_interval(seconds:="{}" + {})'
         time.setStartExpression(instant.format(time.startField(), 0))
         time.setEndExpression(instant.format(time.endField(), 0.001))

@@ -18,7 +18,7 @@ class FrameView(QGraphicsView):
     picked = pyqtSignal(float, float)
 
     def __init__(self) -> None:
-        super().__init__(minimumHeight=190)
+        super().__init__()
         self.setScene(QGraphicsScene(self))
         self.picture = self.scene().addPixmap(QPixmap())
         self.picture.setTransformationMode(Qt.TransformationMode.SmoothTransformation)
@@ -52,6 +52,8 @@ class FrameView(QGraphicsView):
 
     def resizeEvent(self, event: Any) -> None:
         super().resizeEvent(event)
+        # Or the frame would move under the pointer whenever the text below it changed.
+        self.setFixedHeight(min(self.width() * 3 // 4, self.window().height() // 2))
         self._fit()
 
     def wheelEvent(self, event: Any) -> None:

@@ -211,6 +211,7 @@ def test_clicked_pairs_calibrate_a_view_and_name_the_blunder(dock, project, tmp_
 
     def pair(u, v, error_m=0):
         driver.click(panel.view.viewport(), panel.view.mapFromScene(u, v))
+        assert (panel.half["pixel_x"], panel.half["pixel_y"]) == pytest.approx((u, v), abs=2)
         place = view.map(QPointF(u, v))
         driver.click_map(dock, QgsPointXY(east + place.x() + error_m, north + place.y()), crs)
 
