@@ -28,6 +28,7 @@ STYLES = {
             Rule("Cannot be checked", RED, 0.6, "unchecked"),
         ),
         polygons=True,
+        hollow=True,
         tip=("camera_id", "quality", "leave_one_out_rms_m"),
     ),
     "trusted": Style(
@@ -35,6 +36,7 @@ STYLES = {
         "area_m2",
         (Rule("Error within the tolerance", GREEN, 0.6, between=(0, np.inf)),),
         polygons=True,
+        hollow=True,
         tip=("camera_id", "tolerance_m"),
     ),
     "control_points": Style(
