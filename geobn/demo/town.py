@@ -46,8 +46,13 @@ def simulate_town(
     trips: int = 6000,
     known: int = 300,
     habit: float = 0,
+    variety: float = 0.25,
+    clustering: float = 1.3,
 ) -> Town:
-    """With a ``habit`` such as 0.3, all drivers like some streets and shun others."""
+    """With a ``habit`` such as 0.3, all drivers like some streets and shun others.
+
+    ``variety`` is how much drivers differ, and ``clustering`` how much cameras favour busy roads.
+    """
     random, further = np.random.default_rng(seed), np.random.default_rng([seed, 1])
     roads, ends = _streets(random, blocks)
     two_way = np.flatnonzero(roads.oneway == "no")
@@ -62,9 +67,9 @@ def simulate_town(
     seconds = (3.6 * roads.length / roads.maxspeed).to_numpy()[links.road]
     street, names_of_streets = pd.factorize(roads.name)
     felt = seconds * further.lognormal(0, habit, len(names_of_streets))[street[links.road]]
-    routes = _drive(random, links, felt, trips)
-    use = np.bincount(np.concatenate(routes), minlength=len(links)).astype(float)
-    watched = random.choice(len(links), cameras, replace=False, p=use**1.3 / (use**1.3).sum())
+    routes = _drive(random, links, felt, trips, variety)
+    use = np.bincount(np.concatenate(routes), minlength=len(links)) ** clustering
+    watched = random.choice(len(links), cameras, replace=False, p=use / use.sum())
     names = {int(link): f"C{number:02}" for number, link in enumerate(watched, 1)}
     plates = [f"SIM{number:05}" for number in range(len(routes))]
     ids = roads.segment_id.to_numpy()[links.road]
@@ -73,7 +78,7 @@ def simulate_town(
         _cameras(roads, links.iloc[watched], list(names.values())),
         _sightings(random, dict(zip(plates, routes, strict=True)), seconds, names),
         {plate: ids[route].tolist() for plate, route in zip(plates, routes, strict=True)},
-        _tracks(further, roads, links, _drive(further, links, felt, 5 * known)[::5]),
+        _tracks(further, roads, links, _drive(further, links, felt, 5 * known, variety)[::5]),
     )
 
 
@@ -112,7 +117,11 @@ def _streets(random: np.random.Generator, blocks: int) -> tuple[gpd.GeoDataFrame
 
 
 def _drive(
-    random: np.random.Generator, links: pd.DataFrame, seconds: FloatArray, trips: int
+    random: np.random.Generator,
+    links: pd.DataFrame,
+    seconds: FloatArray,
+    trips: int,
+    variety: float,
 ) -> list[list[int]]:
     link_between = {
         pair: i for i, pair in enumerate(zip(links["tail"], links["head"], strict=True))
@@ -120,7 +129,7 @@ def _drive(
     nodes = max(links["tail"].max(), links["head"].max()) + 1
     routes: list[list[int]] = []
     while len(routes) < trips:
-        felt = seconds * random.lognormal(0, 0.25, len(seconds))
+        felt = seconds * random.lognormal(0, variety, len(seconds))
         graph = sparse.csr_array((felt, (links["tail"], links["head"])), (nodes, nodes))
         previous = dijkstra(graph, indices=random.integers(nodes), return_predecessors=True)[1]
         for end in random.integers(nodes, size=TRIPS_PER_DRIVER_TYPE):

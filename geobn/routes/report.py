@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geobn.results.report import Section
+from geobn.results.report import Section, cell_text
 
 MEANINGS = {
     "routed": "Driven in one go. Only these add to the flows.",
@@ -41,12 +41,14 @@ def headline(summary: dict[str, Any]) -> list[str]:
         "counts.",
     ]
     if routed:
-        lines.append(f"The best route's probability averages {summary['mean_probability']:.0%}.")
+        lines.append(
+            f"The best route's probability averages {cell_text(summary['mean_probability'], '%')}%."
+        )
     if check := summary["check"]:
         lines.append(
             f"With each camera hidden in turn, who passed it was predicted with "
-            f"{check['agreement']:.0%} agreement (fastest path: "
-            f"{check['fastest_path']['agreement']:.0%})."
+            f"{cell_text(check['agreement'], '%')}% agreement (fastest path: "
+            f"{cell_text(check['fastest_path']['agreement'], '%')}%)."
         )
     if (score := (summary["history"] or {}).get("held_out")) and summary["method"] == "posterior":
         lines.append(

@@ -9,7 +9,7 @@ import pandas as pd
 from geobn.network.result import Network
 from geobn.results.report import Section
 from geobn.results.result import Result
-from geobn.results.style import BLUE, GREEN, GREY, ORANGE, RED, Rule, Style
+from geobn.results.style import BLUE, GREY, ORANGE, RED, Rule, Style
 from geobn.routes import evidence, styles
 from geobn.routes.coverage.options import JOB
 
@@ -28,8 +28,8 @@ ZONES = Style(
     "rank",
     (
         Rule("The rest", GREY, 0.15, between=(31, math.inf)),
-        Rule("Ranks 11 to 30", ORANGE, 0.35, between=(11, 31)),
-        Rule("Ranks 1 to 10", RED, 0.7, between=(1, 11)),
+        Rule("Ranks 11 to 30", "#f3dcae", 0.2, between=(11, 31)),
+        Rule("Ranks 1 to 10", ORANGE, 0.3, between=(1, 11)),
     ),
     polygons=True,
     label_field="rank",
@@ -38,7 +38,7 @@ ZONES = Style(
 PROPOSED = Style(
     "Proposed",
     "rank",
-    (Rule("New camera", GREEN, 3.4, between=(1, math.inf)),),
+    (Rule("New camera", RED, 4.6, between=(1, math.inf)),),
     points=True,
     label_field="rank",
     numbered=20,
@@ -55,7 +55,7 @@ class Coverage(Result):
     """
 
     job = JOB
-    map_layers = ("blind_roads", "blind_zones", "cameras", "proposed_cameras")
+    map_layers = ("blind_zones", "blind_roads", "cameras", "proposed_cameras")
     aliases: ClassVar[dict[str, str]] = {
         "uncertain_vehicles": "Vehicles crossing by other roads than inferred",
         "wrong_km": "Wrongly inferred vehicle-km",
@@ -93,7 +93,8 @@ class Coverage(Result):
             f"{summary['road_km']:,.1f} km of road unseen, in {summary['blind_zones']:,} blind "
             f"zones. Routes between cameras cross {summary['zones_observed']:,} of them.",
             BASES[summary["basis"]],
-            f"By the model, {summary['wrong_km']:,.1f} vehicle-km are wrongly inferred for "
+            "Assuming that some drivers stray further than their route probabilities allow, "
+            f"{summary['wrong_km']:,.1f} vehicle-km are wrongly inferred for "
             f"{summary['vehicle_km']:,.0f} driven, per {summary['per']}.",
         ]
         if summary["proposed"]:
