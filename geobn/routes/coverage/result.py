@@ -32,7 +32,6 @@ ZONES = Style(
         Rule("Ranks 1 to 10", ORANGE, 0.3, between=(1, 11)),
     ),
     polygons=True,
-    label_field="rank",
     tip=("rank", "main_road", "uncertain_vehicles", "vehicles"),
 )
 PROPOSED = Style(
@@ -122,7 +121,7 @@ class Coverage(Result):
                 "last, however busy they are.",
                 [
                     *beneath,
-                    (top, replace(ZONES, label_field=None, numbered=10)),
+                    (top, replace(ZONES, numbered=10)),
                     *self.styled("cameras"),
                 ],
                 focus=observed,
