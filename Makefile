@@ -19,6 +19,7 @@ lint: .venv/dev-installed
 # After changing a job's options.
 jobs: .venv/installed
 	$(BIN)/python -m geobn.cli.worker --jobs > qgis_plugin/jobs.json
+	$(BIN)/python tools/write_reference.py > docs/reference.md
 
 # After changing the dependencies.
 pins: .venv/dev-installed

@@ -2,8 +2,10 @@ import os
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
 
+from geobn.cli.main import main
 from geobn.demo.town import simulate_town
 
 os.environ["MPLBACKEND"] = "Agg"
@@ -29,3 +31,12 @@ def porto(shared):
 @pytest.fixture(scope="session")
 def town():
     return simulate_town(seed=5, blocks=12, cameras=25, trips=1500)
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The folder that ``geobn demo`` wrote. Its name has a space and an accent, as users' do."""
+    folder = tmp_path_factory.mktemp("my café ") / "demo-output"
+    done = CliRunner().invoke(main, ["demo", "-o", str(folder)], catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return folder

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from geobn.cli.main import main
+from geobn.cli.running import JOBS
 from geobn.cli.worker import describe_jobs
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -24,10 +26,13 @@ def files(town, tmp_path):
     return [tmp_path / name for name in ("roads.gpkg", "cameras.csv", "reads.csv")]
 
 
-def test_demo_says_that_it_is_simulated(tmp_path):
-    assert "simulated" in geobn("demo", "-o", tmp_path / "new").stdout
-    assert "are simulated" in (tmp_path / "new/routes.html").read_text(encoding="utf-8")
-    assert geobn("demo", "-o", tmp_path / "new").exit_code == 2
+def test_demo_links_every_result_and_says_that_it_is_simulated(demo):
+    links = re.findall('href="(.*?)"', (demo / "index.html").read_text(encoding="utf-8"))
+    assert sorted(links) == sorted(f"{job}.{kind}" for job in JOBS for kind in ("html", "gpkg"))
+    for job in JOBS:
+        assert "are simulated" in (demo / f"{job}.html").read_text(encoding="utf-8")
+        assert (demo / f"{job}.gpkg").stat().st_size
+    assert geobn("demo", "-o", demo).exit_code == 2
 
 
 def test_network_feeds_routes_and_json_is_one_object(files, tmp_path):

@@ -1,5 +1,6 @@
 """The synthetic town's files, as a planner might bring them."""
 
+import os
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
@@ -34,6 +35,15 @@ class Inputs:
     @classmethod
     def within(cls, folder: Path) -> "Inputs":
         return cls(*(folder / name for name in astuple(cls())))
+
+
+def demo_files(folder: str | os.PathLike[str] = "demo-output") -> Inputs:
+    """The paths of the simulated inputs, which are written unless the folder has them."""
+    files = Inputs.within(Path(folder))
+    if not all(path.exists() for path in astuple(files)):
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        write_inputs(files, overwrite=True)
+    return files
 
 
 def write_inputs(targets: Inputs, overwrite: bool) -> str:

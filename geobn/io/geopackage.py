@@ -1,15 +1,19 @@
 """Writing GeoPackages, whole or not at all."""
 
+import glob
 import os
+import shutil
 import sqlite3
 import tempfile
 import warnings
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
 import pyogrio
+from filelock import FileLock
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from geobn.errors import OutputError
@@ -18,6 +22,7 @@ from geobn.io.spool import Spool
 
 FORMAT_VERSION = 1
 RUN_TABLE = "geobn_run"
+_IN_USE = ".lock"
 # A fixed stamp, so that the same input gives the same bytes.
 _CHANGED_AT = "2000-01-01T00:00:00.000Z"
 
@@ -47,23 +52,43 @@ def check_destination(targets: Sequence[Path], inputs: Iterable[Path], overwrite
 def staged(targets: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
     """Yield paths to write to; move them onto the targets once all are whole."""
     first = targets[0]
+    user = zlib.crc32(os.path.expanduser("~").encode())  # noqa: PTH111 (Path.home can raise)
+    # Two runs aimed at one name must not leave the GeoPackage of one and the report of the other.
+    one_at_a_time = FileLock(Path(tempfile.gettempdir(), f"geobn-{user}.lock"))
     try:
-        with tempfile.TemporaryDirectory(".partial", f".{first.name}.", first.parent) as folder:
-            drafts = [Path(folder, target.name) for target in targets]
+        with ExitStack() as stack:
+            with one_at_a_time:
+                _remove_abandoned(first)
+                draft_folder = tempfile.TemporaryDirectory(
+                    ".partial", f".{first.name}.", first.parent
+                )
+                folder = Path(stack.enter_context(draft_folder))
+                stack.enter_context(FileLock(folder / _IN_USE))
+            drafts = [folder / target.name for target in targets]
             yield drafts
             for draft in drafts:
                 with draft.open("r+b") as file:
                     os.fsync(file.fileno())
-            # Another run may have finished meanwhile.
-            check_destination(targets, [], overwrite)
-            for draft, target in zip(drafts, targets, strict=True):
-                draft.replace(target)
+            with one_at_a_time:
+                # Another run may have finished meanwhile.
+                check_destination(targets, [], overwrite)
+                for draft, target in zip(drafts, targets, strict=True):
+                    draft.replace(target)
     except (OSError, sqlite3.Error, DataSourceError, DataLayerError) as error:
         cause = getattr(error, "strerror", None) or str(error)[-200:]
         raise OutputError(
             f"{first}: it could not be written ({cause}). Check that the folder is writable and "
             "has room, and that no other program has the file open."
         ) from error
+
+
+def _remove_abandoned(target: Path) -> None:
+    """A run that was killed leaves its draft, but not its hold on the lock in it."""
+    for lock in target.parent.glob(f".{glob.escape(target.name)}.*.partial/{_IN_USE}"):
+        with suppress(OSError):
+            with FileLock(lock, blocking=False):
+                pass
+            shutil.rmtree(lock.parent)
 
 
 def write_geopackage(
