@@ -48,7 +48,7 @@ def demo_files(folder: str | os.PathLike[str] = "demo-output") -> Inputs:
 
 def write_inputs(targets: Inputs, overwrite: bool) -> str:
     """Returns the id of the vehicle that the cameras saw most often."""
-    town = simulate_town(habit=0.3)
+    town = simulate_town(habit=0.2, variety=0.6, clustering=0.8)
     lots = simulate_lots(town.roads)
     with staged(astuple(targets), overwrite) as drafts:
         files = Inputs(*drafts)

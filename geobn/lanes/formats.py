@@ -77,6 +77,7 @@ def read_samples(source: Source, columns: Sequence[Column], encoding: str | None
         table = _read_text(path, columns, encoding)
     else:
         table = read_table(source, "trajectories", columns, encoding=encoding, shape="Point")
+    _check_size(table.name, len(table))
 
     if _recast(table, "ngsim"):
         return Samples(table, "NGSIM", at_front=True, in_feet=True)
@@ -102,15 +103,15 @@ def _read_text(path: Path, columns: Sequence[Column], encoding: str | None) -> T
         numeric = [role for role in part.labels if role.split()[-1] in _MEASURED]
         part.frame = part.frame.assign(**{n: part.numbers(n, decimal=True) for n in numeric})
         parts.append(part)
-        _check_size(path, sum(map(len, parts)))
+        _check_size(path.name, sum(map(len, parts)))
     table = joined(parts)
     table.require_some("Put quotes around values that hold the separator.")
     return table
 
 
-def _check_size(path: Path, samples: int) -> None:
+def _check_size(name: str, samples: int) -> None:
     if samples > MAX_SAMPLES:
-        raise InputError(f"{path.name}: it has over {MAX_SAMPLES:,} samples. Split it by time.")
+        raise InputError(f"{name}: it has over {MAX_SAMPLES:,} samples. Split it by time.")
 
 
 def _recast(table: Table, prefix: str) -> bool:
@@ -165,7 +166,7 @@ def _read_fcd(path: Path) -> Table:
         columns = [pa.array(each) for each in zip(*pending, strict=True)]
         parts.append(pa.table(columns, names=["row", "time", *attributes]))
         pending.clear()
-        _check_size(path, sum(map(len, parts)))
+        _check_size(path.name, sum(map(len, parts)))
 
     def element(name: str, values: dict[str, str]) -> None:
         nonlocal moment

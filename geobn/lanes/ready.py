@@ -27,9 +27,12 @@ _OUTCOMES = (
 
 def is_ready_table(table: Table, *, scoring: bool) -> bool:
     """With a saved model, attempts need no outcome."""
-    return "outcome" in table or (
-        scoring and "time" not in table and any(name in table for name in MEASURES)
-    )
+    if "outcome" in table:
+        return True
+    ready = {"time", "frame"}.isdisjoint(table.labels) and any(name in table for name in MEASURES)
+    if ready and not scoring and "vehicle" not in table:
+        raise COLUMNS[0].missing(table.name, table.labels.values())
+    return ready and scoring
 
 
 def read_attempts(table: Table, units: str) -> tuple[pd.DataFrame, bool]:

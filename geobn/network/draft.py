@@ -90,14 +90,18 @@ def cut_into_segments(
     return gpd.GeoDataFrame(segments, geometry=geometry if len(start) else [], crs=crs)
 
 
+def check_size(segments: int, name: str) -> None:
+    if segments > MAX_SEGMENTS:
+        raise InputError(f"{name}: it has over {MAX_SEGMENTS:,} segments. Clip it to your region.")
+
+
 def finish_segments(
     segments: gpd.GeoDataFrame, name: str, ids: IntArray | None = None
 ) -> gpd.GeoDataFrame:
     """Give segments their ids and the columns of the ``segments`` layer."""
     if segments.empty:
         raise InputError(f"{name}: it holds no roads that cars may use. Check the file and area.")
-    if len(segments) > MAX_SEGMENTS:
-        raise InputError(f"{name}: it has over {MAX_SEGMENTS:,} segments. Clip it to your region.")
+    check_size(len(segments), name)
     segments = segments.assign(segment_id=np.arange(len(segments)) if ids is None else ids)
     if "forward" in segments:
         segments["travel"] = travel_of(segments.forward, segments.backward)

@@ -15,6 +15,7 @@ from geobn.network import tags
 from geobn.network.draft import (
     TRAVEL,
     Draft,
+    check_size,
     cut_into_segments,
     finish_segments,
     merge_twins,
@@ -110,6 +111,7 @@ def _travel(table: Table, own_codes: str | None) -> pd.Series:
 
 
 def draft_from_layer(table: Table, options: RoadOptions) -> Draft:
+    check_size(len(table), table.name)
     if table.geometry is None:
         raise InputError(f"{table.name}: it has no geometry. Roads must be a line layer or OSM.")
     geometry = table.geometry.to_numpy()
