@@ -32,7 +32,7 @@ def lines(*ends: list[tuple[float, float]]) -> gpd.GeoSeries:
 
 
 def write_inputs() -> None:
-    lines([(0, 0), (0.01, 0)]).to_file("roads.gpkg")
+    lines([(0, 0), (0.5, 0)]).to_file("roads.gpkg")
     lines([(0, 0), (0.01, 0)], [(40, 0), (40.01, 0)]).to_file("far.gpkg")
     # Only its header says that it has so many features.
     lines([(0, 0), (0.01, 0)]).to_file("features.gpkg")
@@ -85,7 +85,7 @@ def main() -> None:
         for limit, command in CASES.items():
             arguments, start = command.format(port=closed.getsockname()[1]), time.perf_counter()
             done = subprocess.run(
-                [sys.executable, "-m", "geobn", *arguments.split(), "-o", "out.gpkg"],
+                [sys.executable, "-m", "geobn", *f"{arguments} -o out.gpkg --overwrite".split()],
                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES,) * 2),
                 timeout=CAP_S,
                 capture_output=True,

@@ -61,7 +61,8 @@ def test_the_manual_names_only_options_that_exist():
     named = {
         name for page in PAGES for name in re.findall(r"`(--[a-z0-9-]+)", page.read_text("utf-8"))
     }
-    assert named - known <= {"--overwrite", "--json", "--help"}
+    # The last is an option of the tool that builds the plugin.
+    assert named - known <= {"--overwrite", "--json", "--help", "--index"}
 
 
 def test_the_reference_is_current():
