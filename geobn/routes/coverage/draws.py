@@ -122,8 +122,8 @@ def _draw(search: Search, given: IntArray) -> Listed:
     states = [corridor.origins[origin]]
     while (going := np.flatnonzero(corridor.successor[states[-1]] >= 0)).size:
         states.append(np.full(len(origin), -1))
-        at = states[-2][going]
-        at = at + _evenly(origin[going] * len(solution.weight) + at, random)
+        state = states[-2][going]
+        at = state + _evenly(origin[going] * len(solution.weight) + state, random)
         states[-1][going] = head[np.searchsorted(reach, at)]
     paths = Paths.from_padded(np.array(states).T)
     _, first, times = np.unique(paths.fingerprints(), return_index=True, return_counts=True)
