@@ -1,4 +1,4 @@
-"""Route inference and parking-crash diagnosis for transport planners."""
+"""Routes, camera views, lane-change risk and parking crashes for transport planners."""
 
 from importlib import import_module
 from typing import Any

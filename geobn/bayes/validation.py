@@ -21,6 +21,10 @@ from geobn.jobs import Source
 
 #: By name: a target, and the columns to hide when predicting it.
 Questions = Mapping[str, tuple[str, Collection[str]]]
+SKILL_LABELS = {
+    "auc": "AUC", "log_loss": "Log-loss", "baseline_log_loss": "Prior's log-loss",
+    "accuracy": "Accuracy %", "baseline_accuracy": "Prior's accuracy %",
+}  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,12 +98,8 @@ class Validation:
 
 def skill_table(checks: Mapping[str, Validation]) -> pd.DataFrame:
     """For a report: each question's skill beside the prior's."""
-    labels = {
-        "auc": "AUC", "log_loss": "Log-loss", "baseline_log_loss": "Prior's log-loss",
-        "accuracy": "Accuracy %", "baseline_accuracy": "Prior's accuracy %",
-    }  # fmt: skip
     rows = [{"Question": name.replace("_", " "), **check.skill} for name, check in checks.items()]
-    return pd.DataFrame(rows, columns=["Question", *labels]).rename(columns=labels)
+    return pd.DataFrame(rows, columns=["Question", *SKILL_LABELS]).rename(columns=SKILL_LABELS)
 
 
 def leave_one_out(

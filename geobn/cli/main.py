@@ -36,7 +36,7 @@ class BadInput(click.ClickException):
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(geobn.__version__, prog_name="geobn")
 def main() -> None:
-    """Route inference and parking-crash diagnosis for transport planners."""
+    """Routes, camera views, lane-change risk and parking crashes for transport planners."""
 
 
 @contextmanager

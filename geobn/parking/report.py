@@ -7,6 +7,7 @@ import pandas as pd
 
 from geobn import bayes
 from geobn.bayes.drawing import draw_network, draw_validation
+from geobn.bayes.validation import SKILL_LABELS, skill_table
 from geobn.parking.saved import Fitted
 from geobn.results.report import Section, cell_text
 
@@ -174,13 +175,6 @@ def model(
 ) -> list[Section]:
     if (network := fitted.network) is None:
         return []
-    labels = {
-        "auc": "AUC", "log_loss": "Log-loss", "baseline_log_loss": "Prior's log-loss",
-        "accuracy": "Accuracy %", "baseline_accuracy": "Prior's accuracy %",
-    }  # fmt: skip
-    skill = pd.DataFrame(
-        [{"Question": name.replace("_", " "), **check.skill} for name, check in checks.items()]
-    )
     how = (
         "The saved model, on these crashes."
         if saved
@@ -197,14 +191,12 @@ def model(
         "nor how often crashes happen."
     )
     sections = [
-        Section(
-            "Skill", [how], skill.reindex(columns=["Question", *labels]).rename(columns=labels)
-        ),
+        Section("Skill", [how], skill_table(checks)),
         Section("The network", [caution], arcs, draw_network(network, {})),
     ]
     if comparison is not None:
-        table = comparison[["model", "target", *labels]].rename(
-            columns=labels | {"model": "Model", "target": "Target"}
+        table = comparison[["model", "target", *SKILL_LABELS]].rename(
+            columns=SKILL_LABELS | {"model": "Model", "target": "Target"}
         )
         sections.append(
             Section(
