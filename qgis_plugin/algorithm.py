@@ -108,9 +108,6 @@ class JobAlgorithm(QgsProcessingAlgorithm):
             # The form fills in any layer that the project has, so the folder must win.
             self.layers.pop(name, None)
             self.values[name] = folder
-        required = spec in self.job["inputs"] and not spec["optional"]
-        if required and not (self.values.get(name) or name in self.layers):
-            raise QgsProcessingException(f"{spec['label']}: choose a file or a folder.")
 
     def _choose_roads(self, place: str) -> None:
         if bool(place) == ("roads" in self.layers):
@@ -122,6 +119,10 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     def processAlgorithm(
         self, parameters: dict[str, Any], context: Any, feedback: Any
     ) -> dict[str, Any]:
+        for spec in self.job["inputs"]:
+            chosen = self.values.get(spec["name"]) or spec["name"] in self.layers
+            if spec["folder"] and not (chosen or spec["optional"]):
+                raise QgsProcessingException(f"{spec['label']}: choose a file or a folder.")
         if self.parameterDefinition("PLACE"):
             self._choose_roads(self.parameterAsString(parameters, "PLACE", context).strip())
         output = Path(self.parameterAsFileOutput(parameters, "OUTPUT", context)).absolute()

@@ -34,19 +34,15 @@ class ColumnPicker(QgsAbstractProcessingParameterWidgetWrapper):
     def __init__(self, parameter: Any, dialog: Any, row: int = 0, column: int = 0, usual: str = ""):
         super().__init__(parameter, QgsProcessingGui.WidgetType.Standard)
         self.usual, self.guessed = usual, ""
+        self.box = QComboBox(editable=True, toolTip=parameter.toolTip())
+        self.box.lineEdit().setPlaceholderText("Found automatically")
+        self.box.currentTextChanged.connect(self._changed)
 
-    @property
-    def box(self) -> Any:
-        """QGIS wraps the widget anew when it takes it over, so it cannot be kept here."""
-        return self.wrappedWidget()
+    def createWidget(self, context: Any = None) -> Any:
+        return self.box
 
-    def createWidget(self) -> QComboBox:
-        box = QComboBox()
-        box.setEditable(True)
-        box.lineEdit().setPlaceholderText("Found automatically")
-        box.setToolTip(self.parameterDefinition().toolTip())
-        box.currentTextChanged.connect(self._changed)
-        return box
+    # QGIS's own would wrap the widget a second time, and leave the first wrapper dangling.
+    createWrappedWidget = wrappedWidget = createWidget
 
     def _changed(self) -> None:
         self.widgetValueHasChanged.emit(self)

@@ -65,10 +65,15 @@ def geobn(clean_environment):
 
 
 @pytest.fixture(scope="session")
-def town(tmp_path_factory, geobn):
+def town(tmp_path_factory, clean_environment):
     """The demo's inputs as parameters."""
     folder = tmp_path_factory.mktemp("a town with spaces")
-    geobn("demo", "-o", folder)
+    script = (
+        "import pathlib, sys; from geobn.demo.job import Inputs, write_inputs; "
+        "write_inputs(Inputs.within(pathlib.Path(sys.argv[1])), False)"
+    )
+    command = [os.environ["GEOBN_PYTHON"], "-I", "-c", script, folder]
+    subprocess.run(command, env=clean_environment, check=True)
     return {
         "ROADS": str(folder / "simulated_roads.gpkg"),
         "CAMERAS": str(folder / "simulated_cameras.csv"),

@@ -120,7 +120,7 @@ def test_every_loaded_feature_has_a_symbol_and_fields_have_aliases(algorithm, to
         values = {"CRASHES": str(folder / "simulated_crashes.csv"), "SITES": lots}
     processing.runAndLoadResults(f"geobn:{algorithm}", values | {"OUTPUT": "TEMPORARY_OUTPUT"})
     layers = [each for each in project.mapLayers().values() if each.providerType() == "ogr"]
-    assert len(layers) == {"network": 3, "routes": 5, "parking": 5}[algorithm]
+    assert len(layers) == {"network": 3, "routes": 7, "parking": 5}[algorithm]
     for layer in layers:
         assert all(field.alias() for field in layer.fields() if field.name() != "fid")
         if not layer.isSpatial():
@@ -139,7 +139,9 @@ def test_map_tip_shows_a_sites_name_as_text_and_a_saved_model_is_taken(town):
     lots = QgsVectorLayer(str(folder / "simulated_lots.gpkg")).materialize(QgsFeatureRequest())
     renamed = {lots.fields().indexOf("name"): "<img src=x> [% 1 + 1 %]"}
     lots.dataProvider().changeAttributeValues(dict.fromkeys(lots.allFeatureIds(), renamed))
-    results, _ = run("geobn:parking", {"SITES": lots, "MODEL": str(folder / "parking.gpkg")})
+    crashes = {"CRASHES": str(folder / "simulated_crashes.csv"), "SITES": lots}
+    model = run("geobn:parking", crashes)[0]["OUTPUT"]
+    results, _ = run("geobn:parking", {"SITES": lots, "MODEL": model})
     sites = QgsVectorLayer(results["SITES_LAYER"])
     context = sites.createExpressionContext()
     context.setFeature(next(sites.getFeatures()))
