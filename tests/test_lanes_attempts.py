@@ -169,6 +169,22 @@ def test_a_ramp_that_joins_or_leaves_by_a_taper_is_no_lane_change(slope, joins):
         assert geobn.assess_lanes(table).attempts.empty
 
 
+def test_the_road_follows_the_few_who_keep_their_lanes_where_most_change():
+    tracks = pd.concat(
+        car(f"v{i}", 0, 20, swerve(8, 4, 3.5) if i % 4 else 3.5 * (i % 8 == 0), start_s=5 * i)
+        for i in range(40)
+    )
+    assert geobn.assess_lanes(tracks).attempts.outcome.tolist() == ["completed"] * 30
+
+
+def test_turning_into_a_side_street_across_a_lane_is_no_lane_change():
+    turning = pd.concat(car(f"t{i}", 0, 8, 0, start_s=9.0 * i, seconds=30) for i in range(10))
+    angle = ((turning.x - 120) / 12).clip(0, np.pi / 2)
+    turning["y"] = 12 * (1 - np.cos(angle)) + (turning.x - 120 - 6 * np.pi).clip(0)
+    turning["x"] = turning.x.clip(upper=120) + 12 * np.sin(angle)
+    assert geobn.assess_lanes(pd.concat([background(30), turning])).attempts.empty
+
+
 def test_renumbered_lanes_are_no_lane_change_and_ids_date_a_real_one():
     tracks = pd.concat([background(), car("ego", 0, 20, swerve(5, 4, 3.5))])
     tracks["lane"] = (tracks.y > 2.2).astype(int) + (tracks.x > 253)

@@ -21,6 +21,7 @@ MOVING_MPS = 0.5
 LEAST_STATIONS = 5
 # Traffic belongs to one carriageway while it leaves no wider strip empty and turns no further.
 _MEDIAN_STRIP_M, _ALIGNED = 6.0, np.cos(np.radians(25))
+_SWERVE_STEPS, _SWERVE = 12, 0.015
 _CELL_M, _STEPS_PER_CELL = 10.0, 40
 # Metres that a unit of direction weighs: opposite traffic is then out of reach.
 _DIRECTION_M, _REACH_M = 8.0, 12.0
@@ -34,8 +35,9 @@ class Steps:
     xy: FloatArray
     #: A unit vector, or zero for a vehicle that never moves.
     direction: FloatArray
-    #: The sample at or after each step, and the step nearest to each sample.
-    sample: IntArray
+    #: How far it differs from the mean of those well before and after, which a bend does not.
+    swerve: FloatArray
+    #: The step nearest to each sample.
     of_sample: IntArray
 
 
@@ -130,23 +132,24 @@ def resample(tracks: Tracks) -> Steps:
     marks = odometer[first][track] + STEP_M * ranges(np.zeros_like(counts), counts)
     xy = np.column_stack([np.interp(marks, odometer, each) for each in tracks.xy.T])
     number = np.arange(len(track))
-    before = np.maximum(number - 1, opening[track])
-    after = np.minimum(number + 1, (opening + counts - 1)[track])
-    chord = xy[after] - xy[before]
+    behind, ahead = number - opening[track], (opening + counts - 1)[track] - number
+    chord = xy[number + (ahead > 0)] - xy[number - (behind > 0)]
     length_m = np.hypot(*chord.T)
     # The jitter of a parked car adds up to steps that lead nowhere.
     direction = chord / np.where(length_m > 0.6 * STEP_M, length_m, np.inf)[:, None]
+    reach = np.minimum(np.minimum(behind, ahead), _SWERVE_STEPS)
+    swerve = across(direction, direction[number - reach] + direction[number + reach]) / 2
     nearest = np.rint((odometer - odometer[first][tracks.track]) / STEP_M).astype(np.int64)
     of_sample = opening[tracks.track] + np.minimum(nearest, counts[tracks.track] - 1)
-    return Steps(track, xy, direction, np.searchsorted(odometer, marks), of_sample)
+    return Steps(track, xy, direction, swerve, of_sample)
 
 
 def trace_guides(steps: Steps, usable: BoolArray) -> Guides | None:
     """Follow the median heading from the busiest place both ways, until all traffic has a guide."""
     chosen, crowd = _thinned(steps, np.flatnonzero(usable & steps.direction.any(axis=1)))
-    tracer = _Tracer(
-        steps.xy[chosen], steps.direction[chosen], np.maximum(crowd / _STEPS_PER_CELL, 1)
-    )
+    # Those who keep their lanes show where the road runs, even where most do not.
+    weight = np.maximum(crowd / _STEPS_PER_CELL, 1) / (1 + (steps.swerve[chosen] / _SWERVE) ** 2)
+    tracer = _Tracer(steps.xy[chosen], steps.direction[chosen], weight)
     lines = []
     for seed in np.argsort(-crowd, kind="stable").tolist():
         if tracer.free[seed] and len(line := tracer.trace(seed)) >= LEAST_STATIONS:

@@ -18,6 +18,7 @@ PROGRESS_M, PROGRESS_S = 0.15, 3.0
 RELEASE, RETREAT = 0.7, 0.1
 #: A vehicle has settled in a lane once it is this near the centre, or has stayed this long.
 SETTLED, SETTLED_S = 0.35, 3.0
+TURNING_SLOPE, TURNING_M = 0.3, 20.0
 OUTCOMES = ("completed", "aborted", "cut_off")
 _USUAL_LANE_M = 3.5
 
@@ -60,7 +61,7 @@ def find_attempts(traffic: Traffic, trigger: float | None) -> pd.DataFrame:
     turned_back = abs(offset[last]) < abs(offset[peak]) - RETREAT
 
     # A ramp that joins or leaves by a taper has no lane beside it for the whole of the move.
-    real = traffic.vehicles.keeps_lanes.to_numpy()[traffic.run[key]]
+    real = traffic.vehicles.keeps_lanes.to_numpy()[traffic.run[key]] & ~_turning(traffic, key)
     for moment in (start, key, np.where(ends, last, after)):
         real = real & layout.place(home[last], traffic.s[moment])[1]
     for moment in (start, key):
@@ -79,6 +80,14 @@ def find_attempts(traffic: Traffic, trigger: float | None) -> pd.DataFrame:
     table = pd.DataFrame(attempts)[real].reset_index(drop=True)
     table.attrs["trigger"] = trigger
     return table
+
+
+def _turning(traffic: Traffic, sample: IntArray) -> BoolArray:
+    """A vehicle that turns into or out of a side street crosses lanes without changing them."""
+    run = traffic.run[sample]
+    ends = np.array([traffic.bounds[run], traffic.bounds[run + 1] - 1])
+    sharp = abs(traffic.leftward_mps[ends]) > 1 + TURNING_SLOPE * traffic.speed_mps[ends]
+    return np.any(sharp & (abs(traffic.s[ends] - traffic.s[sample]) < TURNING_M), axis=0)
 
 
 def _above_drift(offset: FloatArray, noise_m: float) -> float:
