@@ -35,9 +35,10 @@ class Result:
         return f"{self.job['title']} ({self.path.stem})"
 
     def crs(self) -> Any:
-        spatial = [layer for layer in self.layers.values() if layer.isSpatial()]
-        first = spatial[0] if spatial else self.open(next(iter(self.job["panels"].values())))
-        return first.dataProvider().crs()
+        """That of the panels' answers. The result's other layers may have another."""
+        name = next(iter(self.job["panels"].values() or self.layers))
+        layer = self.layers[name] if name in self.layers else self.open(name)
+        return layer.dataProvider().crs() if layer.isValid() else layer.crs()
 
     def input_beside(self, role: str) -> Path | None:
         """A result keeps only its inputs' names, so this finds one only in the same folder."""

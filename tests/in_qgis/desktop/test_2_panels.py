@@ -184,6 +184,7 @@ def test_a_road_piece_is_inspected_and_a_short_gap_darkens_the_map(dock, demo):
     usual, room = total(), next(node for node in panel.view.nodes if node["name"] == "room")
     driver.click_state(dock, "room", room["states"][0])
     assert total() > 1.2 * usual
+    assert panel.sketch.layer().crs() == risk.crs()
     driver.press(panel, "Clear evidence")
     driver.settle(dock)
     assert total() == usual
