@@ -15,18 +15,21 @@ from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingCla
 from sklearn.metrics import log_loss, roc_auc_score
 
 import geobn
+from geobn.demo.expressway import Expressway
 from geobn.lanes.result import LaneRisk
 from geobn.lanes.variables import MEASURES
 
 
-def score(name: str, attempts: pd.DataFrame, truth: pd.DataFrame) -> None:
+def score(
+    name: str, attempts: pd.DataFrame, truth: pd.DataFrame, outcome: str = "completed"
+) -> None:
     """Same vehicle and side within 3 s, each change matched once. Reversals are scored apart."""
     key = [each for each in ("scene", "vehicle_id") if each in truth]
     truth = truth.astype({"vehicle_id": "str"}).sort_values([*key, "time"], ignore_index=True)
     own = truth.groupby(key)
     undoes = (own.time.diff() <= 3) & (truth.side != own.side.shift())
     truth["reversed"] = undoes | undoes.shift(-1, fill_value=False)
-    found = attempts[attempts.outcome == "completed"].reset_index()
+    found = attempts[attempts.outcome == outcome].reset_index()
     pairs = found.merge(truth.reset_index(), on=[*key, "side"])
     pairs = pairs.assign(apart=abs(pairs.time_x - pairs.time_y)).query("apart <= 3")
     matched: dict[int, int] = {}
@@ -39,6 +42,24 @@ def score(name: str, attempts: pd.DataFrame, truth: pd.DataFrame) -> None:
         f"{hit[~truth.reversed].mean():.3f} of {(~truth.reversed).sum()}; "
         f"{hit[truth.reversed].sum()} of {truth.reversed.sum()} reversed ones found"
     )
+
+
+def planted() -> None:
+    for radius_m, drift_m, noise_m in (
+        (600, 0.3, 0.05),
+        (130, 0.4, 0.15),
+        (600, 0.3, 0.25),
+        (600, 0.6, 0.05),
+        (600, 0.3, 0.4),
+    ):
+        road = Expressway(
+            radius_m=radius_m, drift_m=drift_m, noise_m=noise_m, eagerness=0.02, seed=21
+        )
+        tracks, truth = road.simulate()
+        attempts = geobn.assess_lanes(tracks).attempts
+        for outcome in ("completed", "aborted"):
+            name = f"radius {radius_m}, drift {drift_m}, noise {noise_m}, {outcome}"
+            score(name, attempts, truth[truth.outcome == outcome], outcome)
 
 
 def id_changes(rows: pd.DataFrame) -> pd.DataFrame:
@@ -66,14 +87,17 @@ def with_movingpandas(path: Path) -> None:
     rows = pd.read_csv(path)
     rows["t"] = pd.to_datetime(rows.time, unit="s")
     points = gpd.GeoDataFrame(rows, geometry=gpd.points_from_xy(rows.lon, rows.lat), crs=4326)
-    movingpandas.TrajectoryCollection(points, "vehicle_id", t="t").add_speed()
+    # It is several times faster in metres than in degrees.
+    movingpandas.TrajectoryCollection(
+        points.to_crs(points.estimate_utm_crs()), "vehicle_id", t="t"
+    ).add_speed()
 
 
 def speed(weave: Path, folder: Path) -> None:
     tracks, roads, out = weave / "trajectories.csv.gz", weave / "roads.gpkg", folder / "out.gpkg"
     analysis = best_time(lambda: geobn.assess_lanes(tracks, roads))
     whole = best_time(lambda: geobn.assess_lanes(tracks, roads).to_file(out, overwrite=True))
-    peer = best_time(lambda: with_movingpandas(tracks), 2)
+    peer = best_time(lambda: with_movingpandas(tracks), 1)
     print(
         f"geobn {analysis:.1f} s, with the GeoPackage and report {whole:.1f} s; "
         f"MovingPandas {peer:.1f} s ({peer / whole:.1f}x)"
@@ -98,6 +122,7 @@ def main() -> None:
     result = geobn.assess_lanes(data / "weave/trajectories.csv.gz", data / "weave/roads.gpkg")
     score("weave", result.attempts, pd.read_csv(data / "weave/lane_changes.csv"))
     beside_boosting("weave", result)
+    planted()
 
     us101, i80 = data / "ngsim/us101_scenes.csv.gz", data / "ngsim/i80_first_minute.csv"
     scenes = pd.read_csv(us101).rename(columns={"id": "vehicle_id", "t": "time"})

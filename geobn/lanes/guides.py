@@ -21,7 +21,7 @@ MOVING_MPS = 0.5
 LEAST_STATIONS = 5
 # Traffic belongs to one carriageway while it leaves no wider strip empty and turns no further.
 _MEDIAN_STRIP_M, _ALIGNED = 6.0, np.cos(np.radians(25))
-_SWERVE_STEPS, _SWERVE = 12, 0.015
+_SWERVE_STEPS, _SWERVE = 12, 0.03
 _CELL_M, _STEPS_PER_CELL = 10.0, 40
 # Metres that a unit of direction weighs: opposite traffic is then out of reach.
 _DIRECTION_M, _REACH_M = 8.0, 12.0
@@ -148,7 +148,7 @@ def trace_guides(steps: Steps, usable: BoolArray) -> Guides | None:
     """Follow the median heading from the busiest place both ways, until all traffic has a guide."""
     chosen, crowd = _thinned(steps, np.flatnonzero(usable & steps.direction.any(axis=1)))
     # Those who keep their lanes show where the road runs, even where most do not.
-    weight = np.maximum(crowd / _STEPS_PER_CELL, 1) / (1 + (steps.swerve[chosen] / _SWERVE) ** 2)
+    weight = np.maximum(crowd / _STEPS_PER_CELL, 1) / (1 + (steps.swerve[chosen] / _SWERVE) ** 4)
     tracer = _Tracer(steps.xy[chosen], steps.direction[chosen], weight)
     lines = []
     for seed in np.argsort(-crowd, kind="stable").tolist():
