@@ -13,7 +13,7 @@ from matplotlib.path import Path
 
 from geobn.bayes.network import BayesianNetwork, Evidence
 from geobn.bayes.options import Arc
-from geobn.results.report import cell_text
+from geobn.results.report import percent
 from geobn.results.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def draw_network(network: BayesianNetwork, given: Evidence, only: Collection[str
         for line, (state, chance) in enumerate(chances.items()):
             middle = y + TITLE + LINE * (line + 0.65)
             _text(ax, x + 0.06, middle, state, 17, fontsize=7.5)
-            _text(ax, x + 1.5, middle, _percent(chance), 5, fontsize=7.5, ha="right")
+            _text(ax, x + 1.5, middle, percent(chance), 5, fontsize=7.5, ha="right")
             ax.add_patch(
                 Rectangle((x + 1.54, middle - 0.055), 0.5 * chance, 0.11, fc=colour, zorder=3)
             )
@@ -116,10 +116,6 @@ def shown(figure: Figure) -> Figure:
     import matplotlib.pyplot as plt
 
     return plt.figure(figure)
-
-
-def _percent(chance: float) -> str:
-    return cell_text(round(chance, 12), "%") + "%"
 
 
 def draw_validation(validation: "Validation") -> Figure:

@@ -11,8 +11,8 @@ from geobn.bayes import BayesianNetwork
 from geobn.bayes.variables import spelled
 from geobn.errors import InputError
 from geobn.io.geopackage import check_destination, staged, write_geopackage
-from geobn.results.stored import Stored, as_drawing, qml_of
-from geobn.results.style import Style
+from geobn.results.stored import Stored, as_drawing
+from geobn.results.style import Style, qml_of
 
 LAYER = "scenario"
 

@@ -12,8 +12,8 @@ from geobn.lanes.rescoring import rescore
 from geobn.lanes.result import LaneRisk
 from geobn.lanes.saved import load_fitted
 from geobn.lanes.variables import TARGETS
-from geobn.results.report import Section, cell_text
-from geobn.results.stored import Stored, percent
+from geobn.results.report import Section, cell_text, percent
+from geobn.results.stored import Stored
 
 _SHOWN = ["piece_id", "direction", "rank", "risk", "risk_low", "risk_high", "p_fail", "geometry"]
 

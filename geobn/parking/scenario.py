@@ -16,8 +16,8 @@ from geobn.errors import InputError
 from geobn.parking import model, ranking, report
 from geobn.parking.result import SITES, Diagnosis
 from geobn.parking.saved import load_fitted
-from geobn.results.report import Section, cell_text
-from geobn.results.stored import Stored, percent
+from geobn.results.report import Section, cell_text, percent
+from geobn.results.stored import Stored
 
 MOST_STATES = 12
 

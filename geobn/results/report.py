@@ -57,3 +57,7 @@ def cell_text(value: Any, label: str = "") -> str:
             ">99" if 0.995 <= number < 1 else "<1" if 0 < number <= 0.005 else f"{100 * number:.0f}"
         )
     return f"{number:,.0f}" if number.is_integer() or abs(number) >= 100 else f"{number:.3g}"
+
+
+def percent(chance: float) -> str:
+    return cell_text(round(chance, 12), "%") + "%"

@@ -24,7 +24,7 @@ from geobn.io.sources import Origin
 from geobn.io.spool import Spool
 from geobn.jobs import Job, Options
 from geobn.results.report import Section
-from geobn.results.style import Style
+from geobn.results.style import Style, qml_of
 from geobn.results.templating import render
 
 if TYPE_CHECKING:
@@ -150,8 +150,8 @@ class Result:
         styles, others = self.styles(), self.other_styles()
         qml = {
             name: {
-                style.title if style and name in others else name: render(
-                    "style.qml", style=style, aliases=self._aliases(layer)
+                style.title if style and name in others else name: qml_of(
+                    layer, style, self.aliases
                 )
                 for style in [styles.get(name), *others.get(name, [])]
             }
@@ -163,13 +163,6 @@ class Result:
             for write, draft in zip(beside.values(), further, strict=True):
                 write(draft)
         return targets[0]
-
-    def _aliases(self, layer: pd.DataFrame) -> dict[str, str]:
-        return {
-            column: self.aliases.get(column, column.replace("_", " ").capitalize())
-            for column in layer
-            if column != "geometry"
-        }
 
     def _run_table(self) -> pd.DataFrame:
         inputs = {role: {"name": o.name, "sha256": o.sha256} for role, o in self.inputs.items()}

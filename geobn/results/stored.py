@@ -16,9 +16,7 @@ from geobn.io.geopackage import FORMAT_VERSION, RUN_TABLE
 from geobn.io.layers import list_layers, read_layer
 from geobn.io.sources import existing_file
 from geobn.jobs import Source
-from geobn.results.report import cell_text
-from geobn.results.style import Style
-from geobn.results.templating import render
+from geobn.results.style import Style, qml_of
 
 
 class Stored:
@@ -60,15 +58,6 @@ class Stored:
             return pd.read_sql_query(query, database, params=values)
 
 
-def qml_of(layer: pd.DataFrame, style: Style | None, aliases: Mapping[str, str]) -> str:
-    named = {
-        column: aliases.get(column, column.replace("_", " ").capitalize())
-        for column in layer
-        if column != "geometry"
-    }
-    return render("style.qml", style=style, aliases=named)
-
-
 def as_drawing(
     layer: gpd.GeoDataFrame, style: Style, aliases: Mapping[str, str], *, shapes: bool = True
 ) -> dict[str, Any]:
@@ -86,7 +75,3 @@ def as_drawing(
 
 def as_shapes(geometry: Any) -> list[str]:
     return [each.hex() if each else "" for each in shapely.to_wkb(geometry)]
-
-
-def percent(chance: float) -> str:
-    return cell_text(round(chance, 12), "%") + "%"

@@ -1,12 +1,14 @@
 """A layer's look, described once for QGIS, plots and web maps."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from geobn.arrays import BoolArray, IntArray
+from geobn.results.templating import render
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, RED, PURPLE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7"
@@ -79,6 +81,15 @@ class Style:
         """Each feature's rule, or -1."""
         tests = [rule.matches(layer[self.field]) for rule in self.rules]
         return np.select(tests, list(range(len(tests))), -1)
+
+
+def qml_of(layer: pd.DataFrame, style: Style | None, aliases: Mapping[str, str]) -> str:
+    named = {
+        column: aliases.get(column, column.replace("_", " ").capitalize())
+        for column in layer
+        if column != "geometry"
+    }
+    return render("style.qml", style=style, aliases=named)
 
 
 def round_breaks(largest: float, count: int) -> list[float]:

@@ -15,8 +15,8 @@ import shapely
 from geobn.arrays import FloatArray, IntArray
 from geobn.errors import InputError
 from geobn.network.geometry import Ground, Lines
-from geobn.results.report import cell_text
-from geobn.results.stored import Stored, as_drawing, as_shapes, percent
+from geobn.results.report import cell_text, percent
+from geobn.results.stored import Stored, as_drawing, as_shapes
 from geobn.results.style import PURPLE, RED, Rule, Style
 from geobn.routes.turns import Fan, Place, SavedTurns
 
