@@ -3,6 +3,7 @@
 import gzip
 import zipfile
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -145,3 +146,28 @@ def test_full_width_digits_and_dotted_thousands(tmp_path):
     )
     table = read_table(path, "cameras", COLUMNS)
     assert (table.numbers("x").tolist(), table.numbers("name").tolist()) == ([-8.5, 3], [1200, 950])
+
+
+@pytest.mark.parametrize("inner", ["", "my maps/2024/"])
+def test_a_zipped_shapefile_or_a_zipped_folder_with_one_reads_the_same(tmp_path, inner):
+    layer = gpd.GeoDataFrame(
+        {"name": ["Sé", "北门"]}, geometry=gpd.points_from_xy([1, 2], [3, 4]), crs=4326
+    )
+    layer.to_file(tmp_path / "café.shp")
+    parts = list(tmp_path.iterdir())
+    with zipfile.ZipFile(path := tmp_path / "from a colleague.zip", "w") as archive:
+        for part in parts:
+            archive.write(part, inner + part.name)
+            archive.writestr(f"__MACOSX/{inner}._{part.name}", "Finder")
+    table = read_table(path, "sites", [])
+    assert table.text("name").tolist() == ["Sé", "北门"]
+    assert table.geometry.x.tolist() == [1, 2]
+
+
+def test_a_table_zipped_on_a_mac_inside_its_folder_is_read(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "export.zip", "w") as archive:
+        archive.mkdir("export")
+        archive.writestr("__MACOSX/export/._reads.csv", "Finder")
+        archive.writestr("export/reads.csv", "id;speed\n007;1,5\n")
+    table = read_table(path, "reads", [])
+    assert (table.text("id").tolist(), table.numbers("speed").tolist()) == (["007"], [1.5])

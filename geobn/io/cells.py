@@ -20,6 +20,7 @@ import pandas as pd
 import python_calamine
 
 from geobn.errors import InputError
+from geobn.io.sources import zipped_names
 
 TEXT_SUFFIXES = {"", ".csv", ".tsv", ".txt", ".dat", ".gz", ".bz2", ".xz"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -43,10 +44,8 @@ class Grid:
 
 
 def is_text(path: Path) -> bool:
-    if zipfile.is_zipfile(path) and path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
-        return len(names) == 1 and Path(names[0]).suffix.lower() in TEXT_SUFFIXES
+    if names := zipped_names(path):
+        return len(names) == 1 and names[0].suffix.lower() in TEXT_SUFFIXES
     return path.suffix.lower() in TEXT_SUFFIXES and path.is_file()
 
 
@@ -154,7 +153,7 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         ".gz": gzip.open,
         ".bz2": bz2.open,
         ".xz": lzma.open,
-        ".zip": lambda archive, mode: next(zipfile.Path(archive).iterdir()).open(mode),
+        ".zip": lambda whole, mode: zipfile.Path(whole, str(zipped_names(whole)[0])).open(mode),
     }
     try:
         with openers.get(path.suffix.lower(), open)(path, "rb") as file:

@@ -11,31 +11,44 @@ import pyproj
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from geobn.errors import InputError
+from geobn.io.sources import zipped_names
 
 MAX_FEATURES = 30_000_000
+
+
+def _dataset(path: Path) -> str | Path:
+    """GDAL looks only at the top of an archive, while people zip the folder that holds a map."""
+    folders = sorted({str(n.parent) for n in zipped_names(path) if n.suffix.lower() == ".shp"})
+    if len(folders) > 1:
+        raise InputError(
+            f"{path.name}: it has Shapefiles in several folders. Unpack it, and name one."
+        )
+    return (
+        f"/vsizip/{path.resolve().as_posix()}/{folders[0]}" if folders not in ([], ["."]) else path
+    )
 
 
 def list_layers(path: Path) -> dict[str, str | None]:
     """Each layer's name and geometry type."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return dict(pyogrio.list_layers(path).tolist())
+            return dict(pyogrio.list_layers(_dataset(path)).tolist())
     except (DataSourceError, DataLayerError) as error:
         raise _unreadable(path) from error
 
 
 def field_names(path: Path, layer: str) -> list[str]:
-    return list(pyogrio.read_info(path, layer=layer)["fields"])
+    return list(pyogrio.read_info(_dataset(path), layer=layer)["fields"])
 
 
 def read_layer(path: Path, layer: str, encoding: str | None = None) -> pd.DataFrame:
     try:
         with warnings.catch_warnings(action="ignore"):
-            info = pyogrio.read_info(path, layer=layer)
+            info = pyogrio.read_info(_dataset(path), layer=layer)
             if info["features"] > MAX_FEATURES:
                 raise InputError(f"{path.name}: it has over {MAX_FEATURES:,} features. Clip it.")
             frame = pyogrio.read_dataframe(
-                path,
+                _dataset(path),
                 layer=layer,
                 # Other formats state their encoding.
                 encoding=encoding if info["driver"] == "ESRI Shapefile" else None,

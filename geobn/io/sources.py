@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import re
+import zipfile
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
@@ -83,3 +85,12 @@ def _unlisted(error: OSError) -> None:
 def _sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def zipped_names(path: Path) -> list[PurePosixPath]:
+    """The files in a ZIP, without those that macOS adds. Any other file has none."""
+    if path.suffix.lower() != ".zip" or not zipfile.is_zipfile(path):
+        return []
+    with zipfile.ZipFile(path) as archive:
+        names = [each.filename for each in archive.infolist() if not each.is_dir()]
+    return [PurePosixPath(each) for each in names if not re.search("__MACOSX|.DS_Store", each)]
