@@ -61,4 +61,4 @@ def write_camera_files(folder):
     columns = {"mapX": placed.x, "mapY": placed.y, "pixelX": points.pixel_x}
     older = pd.DataFrame(columns | {"pixelY": -points.pixel_y, "enable": 1})
     older.to_csv(folder / "frame.png.points", index=False)
-    (folder / "same.csv").write_text("track,vehicle_id\na-1,first\na-2,second\n")
+    (folder / "same.csv").write_text("track,vehicle_id\n1,first\n2,second\n")

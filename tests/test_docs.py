@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -36,8 +37,8 @@ def run(line):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_commands_and_examples_run(page, folder, monkeypatch):
-    monkeypatch.chdir(folder)
+def test_commands_and_examples_run(page, folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "own"))
     for language, block in re.findall(r"(?sm)^```(\w*)\n(.*?)^```", page.read_text("utf-8")):
         if language == "python":
             exec(block, {})
@@ -61,8 +62,8 @@ def test_the_manual_names_only_options_that_exist():
     named = {
         name for page in PAGES for name in re.findall(r"`(--[a-z0-9-]+)", page.read_text("utf-8"))
     }
-    # The last is an option of the tool that builds the plugin.
-    assert named - known <= {"--overwrite", "--json", "--help", "--index"}
+    # The last two belong to the plugin's build tool and its test runner.
+    assert named - known <= {"--overwrite", "--json", "--help", "--index", "--only"}
 
 
 def test_the_reference_is_current():
