@@ -42,7 +42,7 @@ def write_inputs(folder: Path, scale: int) -> dict[str, dict[str, object]]:
     driven.to_csv(trajectories := folder / "trajectories.csv", index=False)
 
     shot = Shot(DRONE.position, DRONE.target, (640, 360), focal=0.7)
-    film(video := folder / "clip.mp4", simulate_street(10 * scale, seed=SEED, fps=10), shot)
+    film(video := folder / "clip.mp4", simulate_street(30 * scale, seed=SEED, fps=10), shot)
     table = shot.control_points(ORIGIN)
     table.to_csv(points := folder / "points.csv", index=False)
     table[["pixel_x", "pixel_y"]] *= 2 * side
