@@ -29,7 +29,7 @@ def write_stand_ins(demo, folder):
         for name in names:
             (folder / name).parent.mkdir(exist_ok=True)
             shutil.copy(demo / source, folder / name)
-    roads, lots = (gpd.read_file(folder / name) for name in ("roads.gpkg", "lots.gpkg"))
+    roads, lots = (gpd.read_file(folder / f"{name}.gpkg", layer=name) for name in ("roads", "lots"))
     write_osm(folder / "city.osm.pbf", roads, lots)
     shutil.copy(folder / "city.osm.pbf", folder / "roads.osm.pbf")
     roads[["name", "oneway", "geometry"]].to_file(folder / "streets.shp")
@@ -61,4 +61,8 @@ def write_camera_files(folder):
     columns = {"mapX": placed.x, "mapY": placed.y, "pixelX": points.pixel_x}
     older = pd.DataFrame(columns | {"pixelY": -points.pixel_y, "enable": 1})
     older.to_csv(folder / "frame.png.points", index=False)
-    (folder / "same.csv").write_text("track,vehicle_id\n1,first\n2,second\n")
+    # One vehicle passes, and later comes back the other way.
+    tracks = gpd.read_file(folder / "demo-output/track.gpkg", layer="tracks")
+    there, back = (tracks.track[tracks.entry_direction == way] for way in (1, -1))
+    same = pd.DataFrame({"track": [there.iloc[0], back.iloc[-1]], "vehicle_id": "van"})
+    same.to_csv(folder / "same.csv", index=False)
