@@ -20,6 +20,11 @@ def owners(counts: IntArray) -> IntArray:
     return np.repeat(np.arange(len(counts)), counts)
 
 
+def within_rows(counts: IntArray) -> IntArray:
+    """Each element's position in its own row, given the rows' lengths."""
+    return ranges(np.zeros_like(counts), counts)
+
+
 def boundaries(counts: IntArray) -> IntArray:
     """Where each row starts, then where the last one ends."""
     return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)

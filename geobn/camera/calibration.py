@@ -133,8 +133,17 @@ class Calibration:
             reach += step * ((reach < 1) & inside(start + (reach + step)[:, None] * ray))
         return start + reach[:, None] * ray
 
-    def polygon(self, outline: FloatArray) -> shapely.Polygon:
-        """An outline on the ground, in metres."""
+    @cached_property
+    def footprint(self) -> shapely.Polygon:
+        """`outline` on the ground, in metres."""
+        return self._polygon(self.outline)
+
+    @cached_property
+    def trusted(self) -> shapely.Polygon:
+        """`trusted_outline` on the ground, in metres."""
+        return self._polygon(self.trusted_outline)
+
+    def _polygon(self, outline: FloatArray) -> shapely.Polygon:
         shape = shapely.Polygon(self.to_metres(outline)).buffer(0)
         return max(shapely.get_parts(shape), key=shapely.area, default=shapely.Polygon())
 

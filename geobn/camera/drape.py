@@ -75,7 +75,7 @@ def drape(frame: Image, view: Calibration, max_side: int = MAX_SIDE) -> Drape:
     laid = cv2.remap(
         frame, lookup[..., 0], lookup[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
     )
-    footprint = view.coordinates(shapely.get_coordinates(view.polygon(view.outline)))
+    footprint = view.coordinates(shapely.get_coordinates(view.footprint))
     cells = ((footprint - middle) / half * [1, -1] + 1) / 2 * size - 0.5
     mask = np.zeros(laid.shape[:2], np.uint8)
     cv2.fillPoly(mask, [np.round(16 * cells).astype(np.int32)], [255], shift=4)

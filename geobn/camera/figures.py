@@ -18,7 +18,7 @@ ROAD_COLOUR = "#f0e442"
 
 def roads_in_frame(view: Calibration, roads: gpd.GeoSeries) -> list[FloatArray]:
     """The pixels of each stretch of road that the camera sees."""
-    footprint = view.polygon(view.outline)
+    footprint = view.footprint
     seen = shapely.get_parts(roads.to_crs(view.ground.crs).clip(footprint, sort=True).to_numpy())
     # Short steps, since a lens bends straight roads.
     lines = shapely.segmentize(seen[shapely.length(seen) > 0], footprint.length / 400)

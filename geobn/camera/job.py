@@ -70,4 +70,4 @@ def load_roads(options: CameraOptions) -> "Network | None":
 
 def sees_roads(view: Calibration, network: "Network", within_m: float = 0) -> bool:
     roads = network.segments.geometry.to_crs(view.ground.crs)
-    return bool(roads.dwithin(view.polygon(view.outline), within_m).any())
+    return bool(roads.dwithin(view.footprint, within_m).any())

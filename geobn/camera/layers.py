@@ -70,12 +70,12 @@ def view_layers(view: Calibration) -> dict[str, gpd.GeoDataFrame]:
     return {
         "footprint": _area(
             view,
-            view.polygon(view.outline),
+            view.footprint,
             quality=view.quality,
             leave_one_out_rms_m=np.array([view.leave_one_out_rms_m], float).round(4),
             max_m_per_px=round(view.max_m_per_px, 4),
         ),
-        "trusted": _area(view, view.polygon(view.trusted_outline), tolerance_m=view.tolerance_m),
+        "trusted": _area(view, view.trusted, tolerance_m=view.tolerance_m),
         "control_points": gpd.GeoDataFrame(control_points, geometry=points.places),
     }
 
@@ -104,8 +104,8 @@ def view_summary(view: Calibration) -> dict[str, Any]:
         "leave_one_out_max_m": rms and round(float(np.nanmax(view.leave_one_out_m[used])), 4),
         "blunders": np.array(view.points.ids)[view.blunder].tolist(),
         "lens": lens,
-        "footprint_m2": round(view.polygon(view.outline).area, 1),
-        "trusted_m2": round(view.polygon(view.trusted_outline).area, 1),
+        "footprint_m2": round(view.footprint.area, 1),
+        "trusted_m2": round(view.trusted.area, 1),
         "tolerance_m": view.tolerance_m,
         "max_m_per_px": round(view.max_m_per_px, 4),
     }

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import pandas as pd
 
-from geobn.arrays import IntArray, members
+from geobn.arrays import IntArray, boundaries, members
 from geobn.errors import OutputError
 
 T = TypeVar("T")
@@ -101,7 +101,7 @@ class Spool:
         counts = np.zeros(_BINS, np.int64)
         for part in self.parts():
             counts += np.bincount(bins(part), minlength=_BINS)
-        pile_of_bin = (np.cumsum(counts) - counts) // ROWS_AT_ONCE
+        pile_of_bin = boundaries(counts)[:-1] // ROWS_AT_ONCE
         pieces: Shelf[pd.DataFrame] = Shelf()
         piles = []
         for part in self.parts():

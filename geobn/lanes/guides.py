@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
-from geobn.arrays import BoolArray, FloatArray, IntArray, owners, ranges
+from geobn.arrays import BoolArray, FloatArray, IntArray, boundaries, owners, within_rows
 from geobn.lanes.tracks import Tracks
 
 STEP_M = 4.0
@@ -99,7 +99,7 @@ class Guides:
         inner = np.flatnonzero(~np.isnan(self.low_m))
         counts = ((self.high_m - self.low_m)[inner] // 2).astype(np.int64) + 2
         station = np.repeat(inner, counts)
-        d = self.low_m[station] + 2.0 * ranges(np.zeros_like(counts), counts) - 0.5
+        d = self.low_m[station] + 2.0 * within_rows(counts) - 0.5
         surface = [self.beside(station, d), _DIRECTION_M * self.tangent[station]]
         found = KDTree(np.hstack(surface)).query(
             np.hstack([steps.xy, _DIRECTION_M * steps.direction]),
@@ -128,8 +128,8 @@ def resample(tracks: Tracks) -> Steps:
     moved_m[first] = 1
     odometer = np.cumsum(moved_m)
     counts = ((odometer[last] - odometer[first]) // STEP_M).astype(np.int64) + 1
-    track, opening = owners(counts), np.cumsum(counts) - counts
-    marks = odometer[first][track] + STEP_M * ranges(np.zeros_like(counts), counts)
+    track, opening = owners(counts), boundaries(counts)[:-1]
+    marks = odometer[first][track] + STEP_M * within_rows(counts)
     xy = np.column_stack([np.interp(marks, odometer, each) for each in tracks.xy.T])
     number = np.arange(len(track))
     behind, ahead = number - opening[track], (opening + counts - 1)[track] - number
@@ -168,7 +168,7 @@ def _thinned(steps: Steps, usable: IntArray) -> tuple[IntArray, IntArray]:
     # The same tracks win in every patch, so that the median heading does not jump between them.
     order = np.lexsort((steps.track[usable] * 0.6180339887 % 1, cell))
     _, counts = np.unique(cell[order], return_counts=True)
-    kept = ranges(np.zeros_like(counts), counts) < _STEPS_PER_CELL
+    kept = within_rows(counts) < _STEPS_PER_CELL
     return usable[order[kept]], np.repeat(counts, counts)[kept]
 
 

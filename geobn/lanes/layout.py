@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from geobn.arrays import BoolArray, FloatArray, IntArray, members, owners, totals
+from geobn.arrays import BoolArray, FloatArray, IntArray, boundaries, members, owners, totals
 from geobn.lanes.guides import STATION_M, STEP_M, Guides
 
 #: Ridges that are closer are one lane, and those further apart are not side by side.
@@ -43,7 +43,7 @@ class Layout:
     @cached_property
     def _extent(self) -> tuple[IntArray, IntArray, IntArray]:
         counts = np.bincount(self.lane)
-        offset = np.cumsum(counts) - counts
+        offset = boundaries(counts)[:-1]
         return offset, self.station[self.by_lane[offset]], counts
 
     @cached_property

@@ -15,7 +15,7 @@ from geobn.bayes.ordinal import OrdinalFamily
 from geobn.bayes.preparation import Prepared
 from geobn.bayes.scores import Parents
 from geobn.bayes.validation import validate_folds
-from geobn.bayes.variables import Codes, Variable, columns_of, encode
+from geobn.bayes.variables import Variable, columns_of, encode
 from geobn.lanes import variables as catalogue
 from geobn.lanes.expert import TIERS
 from geobn.lanes.variables import MEASURES, NO_YES, PAPER_ARCS, TARGETS
@@ -85,10 +85,9 @@ def _coarse(data: Prepared) -> Prepared:
     """Bins merged in pairs, since MMHC's tests have little power on large tables."""
     variables, codes = [], []
     for variable, code in zip(data.variables, data.codes[:, :MAX_SEARCH_ROWS], strict=True):
-        merged: Codes = code // 2 if len(variable.states) > 5 else code
         step = 2 if len(variable.states) > 5 else 1
         variables.append(replace(variable, states=variable.states[::step]))
-        codes.append(merged)
+        codes.append(code // step)
     return Prepared(variables, np.array(codes), {})
 
 

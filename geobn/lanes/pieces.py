@@ -14,10 +14,11 @@ from geobn.arrays import (
     FloatArray,
     IntArray,
     best_per_group,
+    boundaries,
     members,
     owners,
-    ranges,
     totals,
+    within_rows,
 )
 from geobn.errors import InputError
 from geobn.lanes.guides import STATION_M
@@ -55,12 +56,12 @@ class Pieces:
         share = offset_m / self.lines.length[link // 2].clip(1e-9)
         share = np.where(link % 2, 1 - share, share)
         number = (share * self.counts[link]).astype(np.int64).clip(0, self.counts[link] - 1)
-        return (np.cumsum(self.counts) - self.counts)[link] + number
+        return boundaries(self.counts)[:-1][link] + number
 
     def layer(self) -> gpd.GeoDataFrame:
         """Each piece is drawn, and measured, the way its segment is."""
         link = owners(self.counts)
-        line, number = link // 2, ranges(np.zeros_like(self.counts), self.counts)
+        line, number = link // 2, within_rows(self.counts)
         from_m, to_m = ((number + n) * self.lines.length[line] / self.counts[link] for n in (0, 1))
         columns = {
             "piece_id": np.arange(1, len(link) + 1),
@@ -95,7 +96,7 @@ def locate(
     # A long step is shared among the pieces that it passes. Noise backwards cancels noise forwards.
     parts = (abs(step_m) // _STRIDE_M).astype(np.int64) + 1
     start, step_m = np.repeat(start, parts), np.repeat(step_m / parts, parts)
-    s = traffic.s[start] + step_m * (ranges(np.zeros_like(parts), parts) + 0.5)
+    s = traffic.s[start] + step_m * (within_rows(parts) + 0.5)
     s, d = np.append(s, traffic.s[sample]), traffic.d[np.append(start, sample)]
 
     across = (d // _CELL_M + _CELLS_ACROSS // 2).clip(0, _CELLS_ACROSS - 1)

@@ -11,6 +11,7 @@ from geobn.errors import InputError
 from geobn.lanes.guides import STATION_M, Guides, across, along, resample, trace_guides
 from geobn.lanes.layout import Layout, find_lanes
 from geobn.lanes.survey import Survey
+from geobn.lanes.tracks import MAX_SPEED_MPS
 
 _BLOCK = 1 << 16
 # A lane id is believed within this distance of where that id usually is, over this much road.
@@ -91,7 +92,9 @@ def place_tracks(survey: Survey) -> Traffic:
 
     track, time_s = tracks.track[placed], tracks.time_s[placed]
     starts: BoolArray = (np.diff(track) != 0) | (np.diff(placed) != 1)
-    starts |= (np.diff(guides.guide[station]) != 0) | (abs(np.diff(s)) > 30 + 75 * np.diff(time_s))
+    starts |= (np.diff(guides.guide[station]) != 0) | (
+        abs(np.diff(s)) > 30 + MAX_SPEED_MPS * np.diff(time_s)
+    )
     starts = np.append(True, starts)
     if survey.at_front:
         s -= vehicles.length_m.to_numpy()[track] / 2

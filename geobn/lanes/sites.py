@@ -40,8 +40,7 @@ class Sites:
             number = site[own[0]]
             out[own] = xy[own] + self.origins[number] - [number * APART_M, 0]
             if ground := self.grounds[number]:
-                move = pyproj.Transformer.from_crs(ground.crs, crs or self.crs, always_xy=True)
-                out[own] = np.column_stack(move.transform(*out[own].T))
+                out[own] = ground.to_crs(out[own], crs or self.crs)
         return out
 
 

@@ -43,6 +43,11 @@ class Ground:
     def metres(self, coordinates: FloatArray) -> FloatArray:
         return np.column_stack(self._to_metres.transform(coordinates[:, 0], coordinates[:, 1]))
 
+    def to_crs(self, xy: FloatArray, crs: Any) -> FloatArray:
+        """From these metres to any CRS."""
+        outward = pyproj.Transformer.from_crs(self.crs, crs, always_xy=True)
+        return np.column_stack(outward.transform(xy[:, 0], xy[:, 1]))
+
 
 @dataclass(frozen=True)
 class Lines:

@@ -13,7 +13,7 @@ import shapely
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from geobn.arrays import FloatArray, IntArray, boundaries, members, owners, ranges
+from geobn.arrays import FloatArray, IntArray, boundaries, members, owners, ranges, within_rows
 from geobn.network.geometry import Lines, angle_between
 from geobn.network.graph import RoadGraph
 
@@ -47,7 +47,7 @@ def _steps(lines: Any, step_m: FloatArray) -> tuple[IntArray, FloatArray, FloatA
     xy = shapely.get_coordinates(lines)
     flat = Lines(xy, xy, shapely.get_num_coordinates(lines).astype(np.int64))
     counts = np.ceil(flat.length / step_m).clip(1).astype(np.int64)
-    line, place = owners(counts), ranges(np.zeros_like(counts), counts)
+    line, place = owners(counts), within_rows(counts)
     each_m = (flat.length / counts)[line]
     start, end = (flat.at(flat.station(line, (place + i) * each_m), xy) for i in (0, 1))
     return line, start, end

@@ -46,8 +46,7 @@ class Model:
         habits = self.habits
         left, entered = np.divmod(habits.turns, len(habits.extra))
         links = np.unique(np.concatenate([left, entered, np.flatnonzero(habits.extra)]))
-        to_degrees = pyproj.Transformer.from_crs(graph.ground.crs, 4326, always_xy=True)
-        places = np.column_stack(to_degrees.transform(*_places(graph, links).reshape(-1, 2).T))
+        places = graph.ground.to_crs(_places(graph, links).reshape(-1, 2), 4326)
         turns = [*np.searchsorted(links, [left, entered]), habits.counts.astype(np.int64)]
         steps = np.searchsorted(links, self.routes.steps)
         return stored | {

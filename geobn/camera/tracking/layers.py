@@ -32,7 +32,7 @@ def trajectory_layer(timeline: Timeline) -> gpd.GeoDataFrame:
             "class": rows["class"].astype("str"),
             "length_m": rows.length_m.round(1),
             "camera_id": pd.Series(view.points.camera_id, rows.index, "str"),
-            "trusted": shapely.contains_xy(view.polygon(view.trusted_outline), *xy.T),
+            "trusted": shapely.contains_xy(view.trusted, *xy.T),
         }
         points = shapely.points(view.coordinates(xy))
         layer = gpd.GeoDataFrame(columns, geometry=points, crs=view.ground.user_crs)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyproj
 from scipy.ndimage import minimum_filter1d
 
 from geobn.arrays import FloatArray, best_per_group
@@ -68,11 +67,10 @@ def _match(
     rows: pd.DataFrame, view: Calibration, graph: RoadGraph, snap_m: float
 ) -> tuple[np.ndarray, FloatArray]:
     """Each sample's link, or -1, and its offset along it."""
-    to_roads = pyproj.Transformer.from_crs(view.ground.crs, graph.ground.crs, always_xy=True)
     here = rows[["x", "y"]].to_numpy()
     ahead = here + headings(rows.track.to_numpy(), rows[["vx", "vy"]].to_numpy())
     xy, ahead = (
-        np.column_stack(to_roads.transform(*each.T)).clip(-1e9, 1e9) for each in (here, ahead)
+        view.ground.to_crs(each, graph.ground.crs).clip(-1e9, 1e9) for each in (here, ahead)
     )
     heading = np.arctan2(*(ahead - xy).T)
     link, offset_m = np.full(len(rows), -1), np.full(len(rows), np.nan)

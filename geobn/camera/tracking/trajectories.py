@@ -85,7 +85,7 @@ def _place(sieve: Sieve, view: Calibration, options: TrackOptions) -> None:
     else:
         sieve.rows = bodies.place_points(sieve.rows, view, options.anchor)
     sieve.drop(~(sieve.rows.doubt < MOST_DOUBT), "too much of it is hidden or out of the frame")
-    in_view = shapely.contains_xy(view.polygon(view.outline), sieve.rows.x, sieve.rows.y)
+    in_view = shapely.contains_xy(view.footprint, sieve.rows.x, sieve.rows.y)
     sieve.drop(~in_view, "outside the footprint")
     _smooth(sieve, options)
 

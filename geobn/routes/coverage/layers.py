@@ -5,7 +5,6 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyproj
 import shapely
 from scipy import sparse
 
@@ -91,8 +90,7 @@ def proposal_layer(
     half_m = HEADING_OVER_M / 2
     heading = graph.lines.heading(link // 2, along_m - half_m, along_m + half_m)
     bearing = (np.degrees(heading) + 180 * (link % 2)).round(1) % 360
-    to_degrees = pyproj.Transformer.from_crs(graph.ground.crs, 4326, always_xy=True)
-    lon, lat = to_degrees.transform(*shapely.get_coordinates(spots).T)
+    lon, lat = graph.ground.to_crs(shapely.get_coordinates(spots), 4326).T
     ids = (f"new {number}" for number in range(1, len(link) + len(taken_ids) + 1))
     columns = {
         "rank": np.arange(1, len(link) + 1),
